@@ -1,0 +1,1 @@
+"""Estimators and theory. They import from foundations only."""

@@ -1,0 +1,108 @@
+"""The candidates that ``fit_projector`` chooses among, and their subspaces."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from ..foundations.arrays import Array
+from ..foundations.dense import DenseCovariances
+from ..foundations.eigen import leading
+from ..foundations.errors import InputError
+from ..foundations.options import check_choice, check_fractions, shown
+from ..foundations.subspace import Subspaces
+from .held_out import Covariances
+from .pooling import Layout, check_layout, check_window, pool
+
+PATHS = {"direct": np.arange(21) / 20, "mask": np.arange(10) / 20}
+WINDOWS = (1.0, 3.0, 9.0, inf)
+POOLED_STRENGTHS = {"direct": (0.5, 0.85, 1.0), "mask": (0.25, 0.45)}
+CAUTION = 1.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Strengths with their windows, NaN for the paper's estimator; those come first, increasing.
+
+    ``live`` says which of the layout's columns the covariances hold.
+    """
+
+    alpha: Array
+    window: Array
+    layout: Layout | None = None
+    live: Any = None
+
+    @property
+    def pooled(self) -> Array:
+        return ~np.isnan(self.window)
+
+    @property
+    def caution(self) -> Array:
+        """Standard errors by which each candidate must beat PCA."""
+        return CAUTION * self.pooled
+
+    def subspaces(self, covariances: Covariances, rank: int) -> Subspaces:
+        plain = self.alpha[~self.pooled]
+        if not self.pooled.any():
+            return covariances.path(rank, plain)
+        assert isinstance(covariances, DenseCovariances)
+        parts = [covariances.path(rank, plain).coordinates] if plain.size else []
+        parts.append(np.stack([self._pooled_bases(s, rank) for s in covariances.matrices]))
+        return Subspaces(np.concatenate(parts, axis=1))
+
+    def solve(self, covariances: Covariances, rank: int, chosen: Array, tolerance: float) -> Array:
+        """The basis of each problem's chosen candidate."""
+        pooled = self.pooled[chosen] & (self.alpha[chosen] > 0)
+        if not pooled.any():
+            return covariances.solve(rank, self.alpha[chosen], tolerance)
+        assert isinstance(covariances, DenseCovariances)
+        targets = covariances.matrices.copy()
+        for problem, index in zip(np.flatnonzero(pooled), chosen[pooled], strict=True):
+            targets[problem] += self.alpha[index] * self._pull(targets[problem], self.window[index])
+        return DenseCovariances(targets).solve(rank, self.alpha[chosen] * ~pooled)
+
+    def _pull(self, matrix: Array, window: float) -> Array:
+        """pool(S) − S. Constant columns keep their place in the layout."""
+        assert self.layout is not None
+        if isinstance(self.live, slice):
+            return pool(matrix, self.layout, window) - matrix
+        whole, live = np.zeros((np.prod(self.layout),) * 2), np.ix_(self.live, self.live)
+        whole[live] = matrix
+        return pool(whole, self.layout, window)[live] - matrix
+
+    def _pooled_bases(self, matrix: Array, rank: int) -> Array:
+        bases = []
+        for window in dict.fromkeys(self.window[self.pooled]):
+            pull = self._pull(matrix, window)
+            for alpha in self.alpha[self.window == window]:
+                bases.append(leading(matrix + alpha * pull, rank)[1])
+        return np.stack(bases)
+
+
+def check_grid(alpha: Any, path: Any, layout: Any, window: Any, p: int) -> tuple[Grid, dict]:
+    """The candidates, and the options as plain values. PCA is in every search of α."""
+    check_choice(path, "path", PATHS)
+    layout = None if layout is None else check_layout(layout, p)
+    window = check_window(window, layout)
+    if isinstance(alpha, str):
+        if alpha != "cv":
+            raise InputError(f'alpha must be "cv", a number or a grid; got {shown(alpha)}.')
+        plain, strengths = PATHS[path], np.array(POOLED_STRENGTHS[path])
+    else:
+        masked = path == "mask"
+        name = "alpha on the mask path" if masked else "alpha"
+        given = check_fractions(alpha, name, 0.5 if masked else 1, below=masked)
+        alpha = given.ravel().tolist() if given.ndim else float(given)
+        plain = np.union1d(given, [0.0]) if given.ndim else given[None]
+        strengths = plain[plain > 0]
+    options = {"alpha": alpha, "path": path, "layout": layout, "window": window}
+    if window is not None:
+        return Grid(plain, np.full(len(plain), window), layout), options
+    if layout is None or not strengths.size:
+        return Grid(plain, np.full(len(plain), np.nan)), options
+    if isinstance(alpha, float):
+        plain = plain[:0]
+    alphas = np.concatenate([plain, np.tile(strengths, len(WINDOWS))])
+    windows = np.concatenate([np.full(len(plain), np.nan), np.repeat(WINDOWS, len(strengths))])
+    return Grid(alphas, windows, layout), options

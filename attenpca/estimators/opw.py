@@ -1,0 +1,75 @@
+"""The observed-proportion-weighted (OPW) estimator, which is also primePCA's start."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..foundations.arrays import Array, slices
+from ..foundations.cells import Cells
+from ..foundations.data import Data, read_data
+from ..foundations.eigen import leading, leading_of_operator
+from ..foundations.errors import InputError
+from ..foundations.fit import Fit
+from ..foundations.prepared import prepare
+from .assemble import assemble
+from .variational import model_for_basis
+
+MAX_COLUMNS = 25_000
+
+
+def opw_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) -> Fit:
+    """Leading eigenvectors of the pairwise-complete covariance (Zhu, Wang and Samworth 2022).
+
+    Each product of two columns is averaged over the rows that observe both. It needs p² memory,
+    so it takes at most 25,000 columns. Arguments are as for ``bayes_pca``, except that ``center``
+    subtracts the observed means.
+    """
+    data = read_data(x)
+    refuse_too_wide(data)
+    prepared = prepare(data, center, scale)
+    rank = prepared.check_rank(rank)
+    basis = opw_basis(prepared.cells, rank)
+    return assemble(
+        prepared,
+        basis,
+        model=model_for_basis(prepared.cells, basis, center),
+        keep_center=True,
+        method="opw",
+        settings={"estimator": "opw_pca", "rank": rank, "center": center, "scale": scale},
+    )
+
+
+def refuse_too_wide(data: Data) -> None:
+    if data.shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"The OPW estimate needs a p × p matrix, and x has {data.shape[1]} columns; the limit "
+            f"is {MAX_COLUMNS}. Use bayes_pca, or give its fit to prime_pca as init."
+        )
+
+
+def opw_basis(cells: Cells, rank: int) -> Array:
+    n, p = cells.shape
+    crowded = (cells.row_counts.astype(float) ** 2).sum() > 5e-4 * n * p * p
+    covariance = np.empty((p, p))
+    # In strips, so that the counts never take a second p × p array.
+    for strip in slices(p, p, 2**25):
+        products, counts = np.zeros((2, strip.stop - strip.start, p))
+        for block in cells.blocks:
+            _add_products(products, block.values.matrix, strip, crowded, np.float64)
+            _add_products(counts, block.mask.matrix, strip, crowded, np.float32)
+        np.divide(products, np.maximum(counts, 1, out=counts), out=covariance[strip])
+    if p <= max(300, 10 * rank):
+        return leading(covariance, rank)[1]
+    return leading_of_operator(lambda vectors: vectors @ covariance, p, rank)[1]
+
+
+def _add_products(total: Array, matrix: Any, strip: slice, crowded: bool, dtype: type) -> None:
+    if sparse.issparse(matrix) and not crowded:
+        pairs = (matrix[:, strip].T @ matrix).tocoo()
+        total[pairs.row, pairs.col] += pairs.data
+        return
+    for rows in slices(*matrix.shape, 2**23):
+        part = matrix[rows].astype(dtype, copy=False)
+        part = part.toarray() if sparse.issparse(part) else part
+        total += part[:, strip].T @ part

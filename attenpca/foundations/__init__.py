@@ -1,0 +1,1 @@
+"""Input checks, observed cells, eigen-solvers, batched small solves, result types, errors."""

@@ -1,0 +1,52 @@
+"""A stack of covariances held as matrices: small and tall data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, diagonals
+from .eigen import leading, leading_graded
+from .pencil import pencil_path
+from .subspace import Subspaces
+
+
+def attenuated(matrices: Array, alpha: float | Array) -> Array:
+    result = matrices.copy()
+    diagonals(result)[:] *= 1 - np.asarray(alpha)[..., None]
+    return result
+
+
+def is_graded(variances: Array, rank: int) -> bool:
+    """Whether a few columns are so large that their rounding would hide later components."""
+    place = max(variances.shape[-1] - rank - 1, 0)
+    modest = np.partition(variances, place, axis=-1)[..., place]
+    return bool((variances.max(axis=-1) > 1e8 * modest).any())
+
+
+@dataclass(frozen=True)
+class DenseCovariances:
+    matrices: Array
+
+    @property
+    def diagonal(self) -> Array:
+        return diagonals(self.matrices)
+
+    def apply(self, vectors: Array) -> Array:
+        return vectors @ self.matrices
+
+    def path(self, rank: int, alphas: Array) -> Subspaces:
+        """The attenuated subspaces at every α, accurately enough to compare their losses."""
+        if is_graded(self.diagonal, rank):
+            each = [self.solve(rank, np.full(len(self.matrices), alpha)) for alpha in alphas]
+            return Subspaces(np.stack(each, axis=1))
+        return Subspaces(pencil_path(self.matrices, self.diagonal, rank, alphas))
+
+    def solve(self, rank: int, alpha: Array, tolerance: float = 0.0) -> Array:
+        """Each problem's subspace at its own α, to rounding whatever the tolerance."""
+        targets = attenuated(self.matrices, alpha)
+        if is_graded(self.diagonal, rank):
+            pairs = zip(targets, self.diagonal, strict=True)
+            return np.stack([leading_graded(target, rank, sizes) for target, sizes in pairs])
+        if targets.shape[-1] <= 24:
+            return np.linalg.eigh(targets)[1].mT[:, ::-1][:, :rank]
+        return np.stack([leading(target, rank)[1] for target in targets])

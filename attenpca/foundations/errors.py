@@ -1,0 +1,46 @@
+"""The package's errors and warnings."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_silenced: ContextVar[bool] = ContextVar("silenced", default=False)
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message gives the rule and the remedy."""
+
+
+class AttenpcaWarning(UserWarning):
+    """A result was returned, but needs care when it is read."""
+
+
+class ConvergenceWarning(AttenpcaWarning):
+    """An iteration stopped short of its tolerance."""
+
+
+def warn(message: str, category: type[Warning] = AttenpcaWarning) -> None:
+    """Warn against the first line outside this package."""
+    if _silenced.get():
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the warnings of inner fits, which their caller counts and reports once.
+
+    Unlike ``warnings.catch_warnings`` this is safe in threads.
+    """
+    token = _silenced.set(True)
+    try:
+        yield
+    finally:
+        _silenced.reset(token)

@@ -1,0 +1,152 @@
+"""The result of every estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .convert import Names
+from .errors import InputError
+
+FORMAT_VERSION = 1
+MAX_PROJECTOR_COLUMNS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class SearchPath:
+    """The candidates of a search, with the mean held-out loss per row of each.
+
+    ``window`` is NaN for a candidate that is not pooled. A masked-target fit searches
+    ``mask_rate``, and ``alpha`` is then the strength m/(1 + m) of the same rate.
+    """
+
+    alpha: Array
+    loss: Array
+    window: Array | None = None
+    mask_rate: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """primePCA's steps.
+
+    ``loss`` is the mean squared residual on the used rows' observed cells before each step,
+    ``step_size`` the sin Θ distance moved, and ``rows_used`` a flag for each row at the last step.
+    """
+
+    loss: Array
+    step_size: Array
+    rows_used: Array
+
+
+@dataclass(frozen=True, eq=False)
+class CellModel:
+    """A row is ``mean + weights @ z + noise`` with z standard normal, in the fit's scaled units.
+
+    ``mean`` is an offset from the fit's centre. ``uncertainty`` holds, for each column, the upper
+    triangle of the posterior covariance of its weights and mean. ``column_noise`` is each
+    column's own residual variance; ``noise`` is the pooled one that shrinks the scores.
+    """
+
+    mean: Array
+    weights: Array
+    uncertainty: Array
+    noise: float
+    column_noise: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted principal subspace. Variances and losses are in scaled units.
+
+    Attributes
+    ----------
+    loadings : p × k, orthonormal; each column's entry of largest magnitude is positive.
+    scores : n × k; NaN for a row with nothing observed.
+    variances : the variance along each loading (divisor n − 1), decreasing.
+    column_variances : the variance of each column. With missing cells, all variances are those
+        of the expected covariance.
+    center, scale : what is subtracted from, then divides, each column; 0 and 1 when not asked for.
+    noise_variance : the variance of a cell about the subspace.
+    method, settings : the estimator, and the options asked for.
+    alpha, window : the strength used, and the pooling width (None without pooling).
+    path : the held-out loss of each candidate, where there was a search.
+    columns, rows : names, where the data had them.
+    model : predicts missing cells, for a fit that has a model of its own.
+    history : primePCA's steps.
+    notes : what a reader of this fit should know.
+    """
+
+    loadings: Array
+    scores: Array
+    variances: Array
+    column_variances: Array
+    center: Array
+    scale: Array
+    noise_variance: float
+    method: str
+    settings: dict[str, Any]
+    alpha: float = 0.0
+    window: float | None = None
+    path: SearchPath | None = None
+    converged: bool = True
+    n_iter: int = 0
+    columns: Names = None
+    rows: Names = None
+    model: CellModel | None = None
+    history: History | None = None
+    notes: tuple[str, ...] = ()
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def rank(self) -> int:
+        return self.loadings.shape[1]
+
+    @property
+    def total_variance(self) -> float:
+        return float(self.column_variances.sum())
+
+    @property
+    def variance_shares(self) -> Array:
+        # At full rank, rounding could carry the sum just past 1.
+        return self.variances / max(self.total_variance, self.variances.sum() * (1 + 2e-15))
+
+    @property
+    def projector(self) -> Array:
+        """The p × p matrix that projects on the subspace, built on request."""
+        if len(self.loadings) > MAX_PROJECTOR_COLUMNS:
+            raise InputError(
+                f"The projector of {len(self.loadings)} columns is past the limit of "
+                f"{MAX_PROJECTOR_COLUMNS}. Use the loadings, or reconstruct."
+            )
+        return self.loadings @ self.loadings.T
+
+    def __repr__(self) -> str:
+        pooled = "" if self.window is None else f", window {self.window:g}"
+        searched = "" if self.path is None else f" (chosen from {len(self.path.loss)} candidates)"
+        shares = ", ".join(f"{share:.1%}" for share in self.variance_shares[:8])
+        lines = [
+            f"attenpca fit ({self.method}): {len(self.scores)} rows, "
+            f"{len(self.loadings)} columns, rank {self.rank}",
+            f"  alpha {self.alpha:.4g}{pooled}{searched}",
+            f"  variance shares {shares}{', ...' if self.rank > 8 else ''} "
+            f"({np.sum(self.variance_shares):.1%} in all)",
+        ]
+        if self.n_iter:
+            lines.append(f"  {'' if self.converged else 'not '}converged in {self.n_iter} steps")
+        return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+
+def check_fit(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"fit must be the result of an attenpca estimator; got {type(fit).__name__}. "
+            "The fit comes first, then the data."
+        )
+    if fit.format_version > FORMAT_VERSION:
+        raise InputError(
+            f"This fit has format version {fit.format_version}, and this attenpca reads up to "
+            f"{FORMAT_VERSION}. Upgrade attenpca."
+        )
+    return fit

@@ -1,0 +1,163 @@
+"""Data made ready to fit: empty rows and constant columns set aside, centre and units found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, slices
+from .cells import Cells, column_groups, observed_entries, rescaled, to_cells
+from .columns import ColumnSummary, summarize_complete, summarize_incomplete
+from .data import Data
+from .errors import InputError
+from .options import check_flag, check_rank
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Estimators see ``kept`` rows and ``live`` columns, as (x − center) / (scale · unit).
+
+    ``unit`` is a power of two that keeps squares within range; it is 1 for ordinary data.
+    """
+
+    data: Data
+    entries: Any
+    complete: bool
+    kept: Array | slice
+    live: Array | slice
+    shape: tuple[int, int]
+    centered: bool
+    scaled: bool
+    center: Array
+    scale: Array
+    unit: float
+    far_from_origin: bool
+
+    def check_rank(self, rank: Any, name: str = "rank") -> int:
+        n, p = self.shape
+        reason = f"x has {n} rows with data and {p} columns that vary."
+        return check_rank(rank, min(n - self.centered, p), reason, name)
+
+    def standardize(self, values: Array) -> Array:
+        """Dense rows with all the columns, in working units."""
+        z = values[:, self.live] - self.center[self.live]
+        if self.scaled or self.unit != 1:
+            z /= self.scale[self.live] * self.unit
+        return z
+
+    @cached_property
+    def z(self) -> Array:
+        """All the kept rows in working units: dense, with NaN where missing."""
+        return self.standardize(self.data.values[self.kept])
+
+    def project(self, basis: Array) -> Array:
+        """Scores of complete data, without a centred copy of it."""
+        if "z" in self.__dict__:
+            return self.z @ basis.T
+        n, p = self.entries.shape
+        scores = np.empty((n, len(basis)))
+        if self.far_from_origin:
+            for rows in slices(n, p):
+                np.matmul(self.standardize(self.entries[rows]), basis.T, out=scores[rows])
+            return scores
+        weights = np.zeros((p, len(basis)))
+        weights[self.live] = basis.T / (self.scale[self.live, None] * self.unit)
+        np.matmul(self.entries, weights, out=scores)
+        scores -= self.center @ weights
+        return scores
+
+    @cached_property
+    def cells(self) -> Cells:
+        if isinstance(self.entries, np.ndarray):
+            cells = to_cells(self.standardize(self.entries))
+        else:
+            entries = rescaled(self.entries, self.center, self.scale * self.unit)
+            cells = to_cells(entries if isinstance(self.live, slice) else entries[:, self.live])
+        if not self.complete:
+            self._refuse_separate_blocks(column_groups(cells))
+        return cells
+
+    def _refuse_separate_blocks(self, groups: Array) -> None:
+        labels = np.unique(groups)
+        if len(labels) > 1:
+            columns = np.arange(self.data.shape[1])[self.live]
+            named = [f"[{self.data.column_labels(columns[groups == g])}]" for g in labels[:4]]
+            raise InputError(
+                f"The columns of x fall into {len(labels)} blocks that are never observed together "
+                f"in a row: {' and '.join(named)}{', ...' if len(labels) > 4 else ''}. Nothing "
+                "relates one block to another. Fit each by itself, or add rows that link them."
+            )
+
+
+def prepare(data: Data, center: Any, scale: Any) -> Prepared:
+    center, scale = check_flag(center, "center"), check_flag(scale, "scale")
+    entries, kept, counts = _with_observed_rows(data)
+    n, p = entries.shape
+    if n < 2:
+        raise InputError(f"x needs at least 2 rows with observed cells; got {n}.")
+    if counts is not None and not counts.all():
+        raise InputError(
+            f"Nothing is observed in column {data.column_labels(np.flatnonzero(counts == 0))} "
+            "of x. Leave it out."
+        )
+    complete = counts is None or bool((counts == n).all())
+    if complete:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = entries.sum(axis=0) if data.sums is None else data.sums
+            summary = summarize_complete(entries, sums, center, scale)
+    else:
+        assert counts is not None
+        summary = summarize_incomplete(entries, counts, center, scale)
+
+    varies = summary.size > 0
+    n_live = np.count_nonzero(varies)
+    if scale and n_live < p:
+        raise InputError(
+            f"Column {data.column_labels(np.flatnonzero(~varies))} of x is constant where "
+            "observed, so it cannot be scaled. Leave it out, or use scale=False."
+        )
+    spread = np.ones(p) if summary.spread is None else summary.spread
+    live = slice(None) if n_live == p else np.flatnonzero(varies)
+    far = bool((np.abs(summary.center) > 100 * summary.size).any())
+    unit = _working_unit(summary)
+    return Prepared(
+        data, entries, complete, kept, live, (n, int(n_live)), center, scale,
+        summary.center, spread, unit, far or unit != 1,
+    )  # fmt: skip
+
+
+def _with_observed_rows(data: Data) -> tuple[Any, Array | slice, Array | None]:
+    """The rows that hold data, their positions, and each column's count if cells are missing."""
+    if data.complete or not data.shape[0]:
+        return data.values, slice(None), None
+    entries = observed_entries(data.values)
+    if isinstance(entries, np.ndarray):
+        observed = entries == entries
+        filled, counts = observed.any(axis=1), np.count_nonzero(observed, axis=0)
+    else:
+        filled = np.diff(entries.indptr) > 0
+        counts = np.bincount(entries.indices, minlength=data.shape[1])
+    if filled.all():
+        return entries, slice(None), counts
+    kept = np.flatnonzero(filled)
+    return observed_entries(entries[kept]), kept, counts
+
+
+def out_of_range() -> InputError:
+    return InputError(
+        "The variances of x are outside the range of double precision (about 1e-308 to 1e308). "
+        "Multiply x by a constant to bring it nearer to 1."
+    )
+
+
+def _working_unit(summary: ColumnSummary) -> float:
+    sizes = summary.size if summary.spread is None else summary.spread
+    largest = float(sizes.max())
+    if not (np.isfinite(largest) and np.isfinite(summary.center).all()):
+        raise out_of_range()
+    if summary.spread is not None or largest == 0 or 1e-20 < largest < 1e20:
+        return 1.0
+    if not 1e-160 < largest < 1e160:
+        raise out_of_range()
+    return float(2.0 ** np.round(np.log2(largest)))

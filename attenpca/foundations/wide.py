@@ -1,0 +1,185 @@
+"""A stack of covariances held as weighted rows: wide data, with no p × p matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, diagonals, nonzero_first, squared_norms
+from .davidson import grow_frame
+from .eigen import leading, leading_of_operator
+from .pencil import pencil_path
+from .subspace import Subspaces, orthonormal
+
+# Up to this many columns a direct solve is cheaper than a Lanczos run, and takes no real memory.
+TINY_COLUMNS = 128
+
+
+@dataclass(frozen=True)
+class RowCovariances:
+    """Covariances of the same rows ``z`` (n × p) under each row of ``weights``.
+
+    ``gram`` is z zᵀ. ``extra`` adds a positive semi-definite term, known by its action and
+    counted in ``diagonal``; the stack then has one problem.
+    """
+
+    z: Array
+    gram: Array
+    weights: Array
+    diagonal: Array
+    center: bool
+    extra: Callable[[Array], Array] | None = None
+
+    def _spectrum(self, count: int | None) -> tuple[Array, Array]:
+        """Eigenvalues, and the mixtures F of rows that make F·z the scaled eigenvectors."""
+        positions, weights = nonzero_first(self.weights)
+        totals = weights.sum(axis=1, keepdims=True)
+        roots = np.sqrt(weights / (totals - 1))
+        if positions.shape[1] == len(self.z) and (weights > 0).all():
+            gram = np.repeat(self.gram[None], len(weights), axis=0)
+        else:
+            gram = np.stack([self.gram.take(rows, 0).take(rows, 1) for rows in positions])
+        shares = (weights / totals)[:, None]
+        if self.center:
+            means = shares @ gram
+            means -= (means @ shares.mT) / 2
+            gram -= means
+            gram -= means.mT
+        gram *= roots[:, None]
+        gram *= roots[..., None]
+        if count is None:
+            values, vectors = np.linalg.eigh(gram)
+            values, vectors = values[:, ::-1], vectors.mT[:, ::-1]
+        else:
+            pairs = [leading(matrix, count) for matrix in gram]
+            values, vectors = (np.stack(part) for part in zip(*pairs, strict=True))
+        vectors = vectors * roots[:, None]
+        if self.center:
+            vectors -= vectors.sum(axis=-1, keepdims=True) * shares
+        mixtures = np.zeros((len(vectors), len(self.z), vectors.shape[1]))
+        mixtures[np.arange(len(vectors))[:, None], positions] = vectors.mT
+        return np.maximum(values, 0), mixtures.mT
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        return self._spectrum(None)
+
+    def _to_rows(self, vectors: Array) -> Array:
+        flat = vectors.reshape(-1, vectors.shape[-1]) @ self.z.T
+        return flat.reshape(*vectors.shape[:-1], -1)
+
+    def _to_columns(self, mixtures: Array) -> Array:
+        flat = mixtures.reshape(-1, mixtures.shape[-1]) @ self.z
+        return flat.reshape(*mixtures.shape[:-1], -1)
+
+    def apply(self, vectors: Array) -> Array:
+        weights = self.weights[:, None]
+        totals = weights.sum(axis=-1, keepdims=True)
+        scores = self._to_rows(vectors)
+        if self.center:
+            scores -= scores @ (weights / totals).mT
+        scores *= weights / (totals - 1)
+        image = self._to_columns(scores)
+        return image if self.extra is None else image + self.extra(vectors[0])
+
+    def start(self, count: int) -> Array:
+        vectors = self._to_columns(self.spectrum[1][:, :count])
+        return vectors / np.sqrt(np.maximum(self.spectrum[0][:, :count, None], self._rounding))
+
+    @property
+    def _rounding(self) -> Array:
+        return 1e-13 * self.spectrum[0][:, :1, None] + 1e-300
+
+    def precondition(self, residuals: Array, shifts: Array) -> Array:
+        """(shift − S)⁻¹·residual from the exact α = 0 spectrum, kept positive definite."""
+        values, mixtures = self.spectrum
+        shifts = np.maximum(shifts[..., None], self._rounding)
+        gaps = np.maximum(shifts - values[:, None], 0.01 * shifts)
+        along = self._to_rows(residuals) @ mixtures.mT
+        corrections = self._to_columns((along / gaps) @ mixtures)
+        corrections += residuals
+        corrections /= shifts
+        return corrections
+
+    def path(self, rank: int, alphas: Array) -> Subspaces:
+        """The attenuated subspaces at every α, accurately enough to compare their losses."""
+        probes = np.tile(alphas[-1] * np.array([0.35, 0.7, 1.0]), (len(self.weights), 1))
+        frame = grow_frame(self, rank, probes, relative=2e-3)
+        coordinates = pencil_path(frame.a, frame.e, rank, alphas)
+        target = coordinates @ frame.a[:, None] - alphas[:, None, None] * (
+            coordinates @ frame.e[:, None]
+        )
+        last = np.linalg.eigvalsh(target @ coordinates.mT)[..., 0]
+        doubtful = last < self._ceiling(frame.n_start, alphas[None])
+        doubtful[~frame.converged] = True
+        found = Subspaces(coordinates, frame.vectors)
+        for problem, point in np.argwhere(doubtful):
+            alpha, cut = alphas[point], last[problem, point]
+            if frame.converged[problem] and self._count_above(problem, alpha, cut, -1e-9) <= rank:
+                continue
+            found = Subspaces(found.bases())
+            found.coordinates[problem, point] = self._solve_one(problem, rank, alpha)
+        return found
+
+    def solve(self, rank: int, alpha: Array, tolerance: float = 1e-9) -> Array:
+        """Each problem's subspace at its own α, certified to be the leading one."""
+        if self.extra is None and not alpha.any():
+            known = self.__dict__.get("spectrum") or self._spectrum(rank)
+            return np.stack([orthonormal(v) for v in self._to_columns(known[1][:, :rank])])
+        frame = grow_frame(self, rank, alpha[:, None], absolute=tolerance)
+        values, vectors = np.linalg.eigh(frame.a - alpha[:, None, None] * frame.e)
+        bases = vectors.mT[:, ::-1][:, :rank] @ frame.vectors
+        cuts = 0.75 * values[:, -rank] + 0.25 * values[:, -rank - 1]
+        certain = frame.converged & (cuts > self._ceiling(rank, alpha[:, None])[:, 0])
+        for problem in np.flatnonzero(~certain):
+            strength, cut = alpha[problem], cuts[problem]
+            if not frame.converged[problem] or self._count_above(problem, strength, cut) > rank:
+                bases[problem] = self._solve_one(problem, rank, strength)
+        return bases
+
+    def _ceiling(self, count: int, alphas: Array) -> Array:
+        """Weyl's bound on the attenuated variance of any direction outside ``count`` PCA ones."""
+        values = self.spectrum[0]
+        beyond = values[:, count, None] if count < values.shape[1] else 0.0
+        return beyond - alphas * self.diagonal.min(axis=1, keepdims=True)
+
+    def _count_above(self, problem: int, alpha: float, cut: float, nudge: float = 0.0) -> int:
+        """How many eigenvalues of ZᵀZ − αD exceed the cut, by the inertia of an n × n matrix."""
+        shifted = cut + nudge * abs(cut) + alpha * self.diagonal[problem]
+        if np.abs(shifted).min() <= 1e-12 * np.abs(shifted).max():
+            return len(shifted)
+        mixtures = self.spectrum[1][problem]
+        reduced = mixtures @ ((self.z / shifted) @ self.z.T) @ mixtures.T
+        return int((shifted < 0).sum() + (np.linalg.eigvalsh(reduced) > 1).sum())
+
+    def _solve_one(self, problem: int, rank: int, alpha: float) -> Array:
+        """The slow, sure way, for spectra that the frame cannot follow."""
+        rows = self.spectrum[1][problem] @ self.z
+        loss, size = alpha * self.diagonal[problem], rows.shape[1]
+        if size <= TINY_COLUMNS and self.extra is None:
+            target = rows.T @ rows
+            diagonals(target)[:] -= loss
+            return leading(target, rank)[1]
+
+        def apply(vectors: Array) -> Array:
+            image = (vectors @ rows.T) @ rows - loss * vectors
+            return image if self.extra is None else image + self.extra(vectors)
+
+        # ARPACK's test is relative to each eigenvalue, so those near zero are lifted.
+        lift = 2 * loss.max() + 1e-6 * squared_norms(rows).max()
+        values, basis = leading_of_operator(lambda v: apply(v) + lift * v, size, rank)
+        # Lanczos can miss a copy of a repeated eigenvalue: look again outside what it found.
+        while self._count_above(problem, alpha, values[-1] - lift, -1e-9) > rank:
+
+            def outside(vectors: Array, basis: Array = basis) -> Array:
+                image = apply(vectors) + lift * vectors
+                return image - (image @ basis.T) @ basis
+
+            value, missed = leading_of_operator(outside, size, 1)
+            if value[0] <= values[-1] * (1 + 1e-10):
+                break
+            values, basis = np.append(values[:-1], value), np.vstack([basis[:-1], missed])
+            order = np.argsort(-values)
+            values, basis = values[order], basis[order]
+        return orthonormal(basis)

@@ -1,0 +1,1 @@
+"""Inference for any estimator: resampling, intervals, comparison, rank choice, tables."""
