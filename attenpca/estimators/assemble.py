@@ -51,7 +51,7 @@ def assemble(
     noise = max(total - variances.sum(), 0) / (p - rank) if rank < p else 0.0
     if unit != 1:
         scores *= unit
-    fit = Fit(
+    return Fit(
         loadings=_on_all_columns(prepared, basis),
         scores=_on_all_rows(prepared, scores),
         variances=variances * unit * unit,
@@ -64,11 +64,13 @@ def assemble(
         model=None if model is None else _cell_model(prepared, model, shift),
         **fields,
     )
-    empty = np.count_nonzero(variances <= 1e-28 * total)
-    if empty:
-        note = f"The data spans only {rank - empty} directions: later loadings are arbitrary."
-        return noted(fit, note)
-    return fit
+
+
+def with_rank_note(fit: Fit) -> Fit:
+    spanned = np.count_nonzero(fit.variances > 1e-28 * fit.total_variance)
+    if spanned == fit.rank:
+        return fit
+    return noted(fit, f"The data spans only {spanned} directions: later loadings are arbitrary.")
 
 
 def noted(fit: Fit, note: str) -> Fit:

@@ -10,11 +10,13 @@ from ..foundations.errors import ConvergenceWarning, warn
 from ..foundations.fit import Fit
 from ..foundations.prepared import Prepared, prepare
 from ..foundations.subspace import orthonormal
+from ..foundations.threads import one_blas_thread
 from .assemble import assemble, noted
 from .conditional import Models
 from .variational import MAX_SWEEPS, Solution, fit_models, spectral_start, start_from
 
 
+@one_blas_thread()
 def bayes_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) -> Fit:
     """Variational Bayes PCA (after Ilin and Raiko 2010) for data with missing cells.
 

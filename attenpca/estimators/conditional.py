@@ -12,6 +12,7 @@ from ..foundations import packed
 from ..foundations.arrays import Array
 from ..foundations.cells import Block, Cells
 from ..foundations.fit import CellModel
+from ..foundations.threads import sum_blocks
 
 
 @dataclass(frozen=True)
@@ -137,17 +138,20 @@ def expectation(cells: Cells, model: Models, basis: Array, center: bool) -> Expe
     """The expected covariance: that of the filled rows, plus what filling in leaves out."""
     (n, p), a, k = cells.shape, model.a[:, 0], model.rank
     scores = np.empty((n, len(basis)))
-    projected = np.zeros((len(basis), len(basis)))
-    unseen_moments = np.zeros((packed.length(k + 1), p))
-    for block in cells.blocks:
+
+    def of_block(block: Block) -> tuple[Array, Array]:
         b, covariance = (part[:, 0] for part in model.posterior(block))
         filled, unseen = project_filled(block, b, a, basis)
         scores[block.rows] = filled.T
         unseen = np.ascontiguousarray(unseen[:, :k].transpose(2, 0, 1))
         spread = np.ascontiguousarray(packed.unpack(covariance).T)
-        projected += (unseen @ spread @ unseen.mT).sum(axis=0)
         moments = second_moments(b, covariance)
-        unseen_moments += moments.sum(axis=1, keepdims=True) - block.mask.by_column(moments)
+        return (
+            (unseen @ spread @ unseen.mT).sum(axis=0),
+            moments.sum(axis=1, keepdims=True) - block.mask.by_column(moments),
+        )
+
+    projected, unseen_moments = sum_blocks(of_block, cells.blocks)
     counts, sums, squares = cells.column_totals(np.ones(n))
     noise = (n - counts) * model.column_noise[0]
     squares = squares + packed.inner(packed.outer(a), unseen_moments) + noise

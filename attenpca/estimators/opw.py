@@ -12,12 +12,14 @@ from ..foundations.eigen import leading, leading_of_operator
 from ..foundations.errors import InputError
 from ..foundations.fit import Fit
 from ..foundations.prepared import prepare
+from ..foundations.threads import all_blas_threads, one_blas_thread
 from .assemble import assemble
 from .variational import model_for_basis
 
 MAX_COLUMNS = 25_000
 
 
+@one_blas_thread()
 def opw_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) -> Fit:
     """Leading eigenvectors of the pairwise-complete covariance (Zhu, Wang and Samworth 2022).
 
@@ -50,7 +52,7 @@ def refuse_too_wide(data: Data) -> None:
 
 def opw_basis(cells: Cells, rank: int) -> Array:
     n, p = cells.shape
-    crowded = (cells.row_counts.astype(float) ** 2).sum() > 5e-4 * n * p * p
+    crowded = (cells.row_counts.astype(float) ** 2).sum() > 3e-3 * n * p * p
     covariance = np.empty((p, p))
     # In strips, so that the counts never take a second p × p array.
     for strip in slices(p, p, 2**25):
@@ -61,15 +63,15 @@ def opw_basis(cells: Cells, rank: int) -> Array:
         np.divide(products, np.maximum(counts, 1, out=counts), out=covariance[strip])
     if p <= max(300, 10 * rank):
         return leading(covariance, rank)[1]
-    return leading_of_operator(lambda vectors: vectors @ covariance, p, rank)[1]
+    return leading_of_operator(lambda vectors: vectors @ covariance, p, rank, 1e-12)[1]
 
 
 def _add_products(total: Array, matrix: Any, strip: slice, crowded: bool, dtype: type) -> None:
     if sparse.issparse(matrix) and not crowded:
-        pairs = (matrix[:, strip].T @ matrix).tocoo()
-        total[pairs.row, pairs.col] += pairs.data
+        total += (matrix[:, strip].T @ matrix).toarray()
         return
-    for rows in slices(*matrix.shape, 2**23):
+    for rows in slices(matrix.shape[0], 1, max(512, 2**18 // matrix.shape[1])):
         part = matrix[rows].astype(dtype, copy=False)
         part = part.toarray() if sparse.issparse(part) else part
-        total += part[:, strip].T @ part
+        with all_blas_threads(part.size * len(total)):
+            total += part[:, strip].T @ part

@@ -14,12 +14,14 @@ from ..foundations.errors import InputError
 from ..foundations.fit import Fit, check_fit
 from ..foundations.options import check_indices
 from ..foundations.subspace import distance
+from ..foundations.threads import one_blas_thread
 from .conditional import Models, from_cell_model, point_models, project_filled
 from .held_out import signal_and_noise
 
 MAX_DENSE_CELLS = 250_000_000
 
 
+@one_blas_thread()
 def transform(fit: Fit, x: Any) -> Array:
     """Scores of the rows of ``x``, n × k.
 
@@ -30,6 +32,7 @@ def transform(fit: Fit, x: Any) -> Array:
     return _scores(fit, read_for(fit, x))
 
 
+@one_blas_thread()
 def reconstruct(fit: Fit, x: Any) -> Array:
     """The rows of ``x`` projected on the subspace, in the data's units; the centre if empty."""
     data = read_for(fit, x)
@@ -39,6 +42,7 @@ def reconstruct(fit: Fit, x: Any) -> Array:
     return rows
 
 
+@one_blas_thread()
 def reconstruction_loss(fit: Fit, x: Any) -> Array:
     """Each row's squared error on its observed cells, in the fit's scaled units; NaN if empty."""
     data = read_for(fit, x)
@@ -49,12 +53,13 @@ def reconstruction_loss(fit: Fit, x: Any) -> Array:
             losses[rows] = squared_norms(z)
         return losses
     for block, scores in _incomplete_blocks(fit, data):
-        residuals = block.residuals(scores, basis, block.counts > 0)[0]
+        residuals = block.residuals(scores, basis)
         squares = residuals.squares().by_row(np.ones(data.shape[1])) * unit_of(fit) ** 2
         losses[block.rows] = np.where(block.counts > 0, squares, np.nan)
     return losses
 
 
+@one_blas_thread()
 def predict_cells(fit: Fit, x: Any, rows: Any, columns: Any) -> Array:
     """Predictions for the cells (``rows[i]``, ``columns[i]``), from the observed cells of ``x``.
 

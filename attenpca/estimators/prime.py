@@ -14,14 +14,16 @@ from ..foundations.options import check_count, check_flag, check_positive
 from ..foundations.prepared import Prepared, prepare
 from ..foundations.progress import progress
 from ..foundations.subspace import distance, orthonormal
+from ..foundations.threads import one_blas_thread
 from .assemble import assemble
 from .opw import opw_basis, refuse_too_wide
-from .prime_steps import Problem, Regression, least_squares_update, plain_update, regress, screened
+from .prime_steps import Problem, Refinement, Regression, least_squares_update, plain_update, regress, screened
 from .variational import model_for_basis
 
 MAX_ACCELERATED_SWEEPS = 200
 
 
+@one_blas_thread()
 def prime_pca(
     x: Any,
     rank: int,
@@ -107,11 +109,12 @@ class _Run:
 
 
 def _plain(problem: Problem, start: Array, max_iter: int, tol: float) -> _Run:
-    run, landmark, rescreened = _Run(start), start, False
+    run, known, landmark, rescreened = _Run(start), Refinement(), start, False
     for count in progress(range(1, max_iter + 1), max_iter, "primePCA"):
         fit = regress(problem, run.basis)
         rescreened |= count > 1 and not np.array_equal(fit.used, run.used)
-        step = run.advance(fit, *plain_update(fit, exact=count == 1))
+        # A warm update cannot leave a start that is invariant but not leading.
+        step = run.advance(fit, *plain_update(fit, known if count > 1 else None))
         if step < tol:
             return run
         if rescreened and distance(landmark, run.basis) < 1e-4 * step:
@@ -143,7 +146,7 @@ def _accelerated(problem: Problem, start: Array, max_iter: int, tol: float) -> _
         if np.count_nonzero(fit.used) < fewest:
             return None
         if step < tol:
-            return run if run.advance(fit, *plain_update(fit, exact=True)) < tol else None
+            return run if run.advance(fit, *plain_update(fit)) < tol else None
     return None
 
 

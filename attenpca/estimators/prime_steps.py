@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..foundations import packed
-from ..foundations.arrays import Array, squared_norms
+from ..foundations.arrays import Array
 from ..foundations.cells import Cells, Factor
 from ..foundations.eigen import leading_of_operator
 from ..foundations.errors import InputError
@@ -28,11 +28,15 @@ def screened(cells: Cells, counts: Array, n_columns: int, rank: int, sigma: floa
 
 @dataclass(frozen=True)
 class Regression:
-    """The filled rows UᵀV + R, never built: ``scores`` U and ``residuals`` R by block."""
+    """The filled rows UᵀV + R, never built: ``scores`` U and ``residuals`` R by block.
+
+    A row that is not ``used`` has zero scores, and its residuals must be ignored.
+    """
 
     basis: Array
     scores: list[Array]
     residuals: list[Factor]
+    used_by_block: list[Array]
     used: Array
     loss: float
 
@@ -46,13 +50,13 @@ def regress(problem: Problem, basis: Array) -> Regression:
         shifted = gram.copy()
         shifted[packed.diagonal_positions(rank)] -= problem.threshold[block.rows]
         passed = packed.positive_definite(shifted)
-        fitted = np.where(passed, packed.solve(gram, block.values.by_row(basis))[0], 0)
-        residual, entries = block.residuals(fitted, basis, passed)
+        right = block.values.by_row(basis)
+        fitted = np.where(passed, packed.solve(gram, right)[0], 0)
         scores.append(fitted)
-        residuals.append(residual)
+        residuals.append(block.residuals(fitted, basis))
         used.append(passed)
-        squares += squared_norms(entries)
-        count += block.counts[passed].sum()
+        squares += max(block.row_squares @ passed - np.vdot(fitted, right), 0)
+        count += block.counts @ passed
     flags = np.concatenate(used)
     if np.count_nonzero(flags) < rank:
         raise InputError(
@@ -60,38 +64,60 @@ def regress(problem: Problem, basis: Array) -> Regression:
             f"rank = {rank} observed cells in a row, well spread over the loadings. "
             "Lower the rank, raise sigma, or use bayes_pca, which uses every row."
         )
-    return Regression(basis, scores, residuals, flags, squares / count)
+    return Regression(basis, scores, residuals, used, flags, squares / count)
 
 
-def plain_update(fit: Regression, exact: bool = False) -> tuple[Array, float]:
+@dataclass
+class Refinement:
+    """What further subspace iterations did to the first one's step, when last measured.
+
+    ``shift`` is how far they moved it and ``gain`` the factor on its length, per unit of step.
+    """
+
+    shift: float = np.inf
+    gain: float = 1.0
+    age: int = 0
+
+
+def plain_update(fit: Regression, known: Refinement | None = None) -> tuple[Array, float]:
     """The leading right singular vectors of the filled rows, and the distance moved.
 
-    Warm subspace iteration gives them in a few products, unless the next singular value is close.
-    It cannot leave an invariant subspace that is not the leading one, which ``exact`` can.
+    Without ``known`` they are found from scratch. Otherwise warm subspace iteration gives them in
+    a few products, or in one where the rest were just seen to change under 1e-7.
     """
-    basis, pairs = fit.basis, list(zip(fit.scores, fit.residuals, strict=True))
-
-    def back(rows: list[Array]) -> Array:
-        parts = zip(rows, pairs, strict=True)
-        return np.sum([(t @ u.T) @ basis + r.by_column(t) for t, (u, r) in parts], axis=0)
+    basis = fit.basis
+    blocks = list(zip(fit.scores, fit.residuals, fit.used_by_block, strict=True))
 
     def apply(vectors: Array) -> Array:
-        overlap = vectors @ basis.T
-        return back([overlap @ u + r.by_row(vectors) for u, r in pairs])
+        overlap, image = vectors @ basis.T, np.zeros(vectors.shape)
+        for scores, residuals, used in blocks:
+            rows = overlap @ scores + residuals.by_row(vectors) * used
+            image += (rows @ scores.T) @ basis + residuals.by_column(rows)
+        return image
 
-    if not exact:
-        # Residuals are orthogonal to the basis, so the first product is the scores themselves.
-        current = orthonormal(back(fit.scores))
-        step = change = float(distance(basis, current))
+    if known is not None:
+        # Residuals are orthogonal to the basis, so the first product needs only the scores.
+        inside = sum(scores @ scores.T for scores in fit.scores) @ basis
+        outside = sum(residuals.by_column(scores) for scores, residuals, _ in blocks)
+        first = current = orthonormal(inside + known.gain * outside)
+        step = change = float(distance(basis, first))
+        known.age += 1
+        if known.age < 10 and known.shift < 0.01 and known.shift * step < 1e-7:
+            return first, step
         for _ in range(12):
             previous, current = current, orthonormal(apply(current))
             last, change = change, float(distance(previous, current))
             # The error left is about change · ratio / (1 − ratio).
             if change * change <= 1e-5 * step * (last - change) or change < 1e-14:
-                return current, float(distance(basis, current))
+                moved = float(distance(basis, current))
+                if 1e-12 < step < 0.01:
+                    known.shift = float(distance(first, current)) / step + abs(known.gain - 1)
+                    known.gain, known.age = known.gain * moved / step, 0
+                return current, moved
             if change > 0.5 * last:
                 break
-    current = leading_of_operator(apply, basis.shape[1], len(basis))[1]
+        known.shift, known.gain = np.inf, 1.0
+    current = leading_of_operator(apply, basis.shape[1], len(basis), 1e-13)[1]
     return current, float(distance(basis, current))
 
 

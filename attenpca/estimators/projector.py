@@ -10,7 +10,8 @@ from ..foundations.arrays import Array, Seed, slices
 from ..foundations.data import read_data, refuse_sparse
 from ..foundations.fit import Fit, SearchPath
 from ..foundations.prepared import Prepared, prepare
-from .assemble import assemble
+from ..foundations.threads import one_blas_thread
+from .assemble import assemble, with_rank_note
 from .bayes import report_convergence
 from .expected_sample import ExpectedSample
 from .grid import Grid, check_grid
@@ -20,6 +21,7 @@ from .search import check_holdout
 PCA = Grid(np.zeros(1), np.full(1, np.nan))
 
 
+@one_blas_thread()
 def fit_projector(
     x: Any,
     rank: int,
@@ -81,14 +83,9 @@ def fit_projector(
         loss = losses.mean[0] * prepared.unit**2
         curve = SearchPath(grid.alpha.copy(), loss, grid.window if grid.layout else None)
     strength, pooled = float(grid.alpha[chosen[0]]), grid.pooled[chosen[0]]
-    basis = grid.solve(covariances, rank, chosen, 1e-9)[0]
-    if strength == 0 and prepared.complete:
-        variances = (covariances.apply(basis[None])[0] * basis).sum(axis=1)
-        if variances[-1] < 1e-5 * variances[0]:
-            basis = _singular_vectors(prepared)[:rank]
-    return assemble(
+    finish = partial(
+        assemble,
         prepared,
-        basis,
         diagonal=diagonal,
         aligned=strength == 0,
         method="pooled" if grid.layout else "pca" if options["alpha"] == 0 else path,
@@ -99,6 +96,10 @@ def fit_projector(
         path=curve,
         **model_fields(sample),
     )
+    fit = finish(grid.solve(covariances, rank, chosen, 1e-8)[0])
+    if strength == 0 and prepared.complete and fit.variances[-1] < 1e-5 * fit.variances[0]:
+        fit = finish(_singular_vectors(prepared)[:rank])
+    return with_rank_note(fit)
 
 
 def usable_grid(grid: Grid, prepared: Prepared) -> Grid:

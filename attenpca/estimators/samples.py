@@ -8,6 +8,7 @@ from ..foundations.arrays import Array, nonzero_first, slices, squared_norms
 from ..foundations.dense import DenseCovariances, is_graded
 from ..foundations.errors import InputError
 from ..foundations.prepared import Prepared
+from ..foundations.threads import all_blas_threads, sum_blocks
 from ..foundations.wide import RowCovariances
 from .held_out import Covariances, Split
 
@@ -32,7 +33,8 @@ class Sample:
         means = self._means(weights)
         rows = self.prepared.z - means[:, None]
         rows *= np.sqrt(weights / (weights.sum(axis=1, keepdims=True) - 1))[..., None]
-        return DenseCovariances(rows.mT @ rows), means
+        with all_blas_threads(rows[0].size * rows.shape[-1]):
+            return DenseCovariances(rows.mT @ rows), means
 
     @cached_property
     def whole(self) -> tuple[Covariances, Array]:
@@ -60,7 +62,9 @@ class WideSample(Sample):
 
     @cached_property
     def _gram(self) -> Array:
-        return self.prepared.z @ self.prepared.z.T
+        z = self.prepared.z
+        with all_blas_threads(z.size * len(z)):
+            return z @ z.T
 
     @cached_property
     def whole(self) -> tuple[Covariances, Array]:
@@ -84,14 +88,16 @@ class TallSample(Sample):
         """The weighted sum of the rows, and of their outer products."""
         prepared, p = self.prepared, self.prepared.shape[1]
         chosen, plain = np.flatnonzero(weights), weights.max() == 1
-        sums, products = np.zeros(p), np.zeros((p, p))
-        for part in slices(len(chosen), 1, max(2**17 // p, 512)):
+
+        def of_block(part: slice) -> tuple[Array, Array]:
             rows = part if len(chosen) == len(weights) else chosen[part]
             block = prepared.standardize(prepared.entries[rows])
-            sums += weights[rows] @ block
+            sums = np.dot(weights[rows], block)
             if not plain:
                 block *= np.sqrt(weights[rows])[:, None]
-            products += block.T @ block
+            return sums, block.T @ block
+
+        sums, products = sum_blocks(of_block, list(slices(len(chosen), 1, max(2**17 // p, 2 * p))))
         return sums, products
 
     @cached_property

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..foundations import packed
 from ..foundations.arrays import Array, squared_norms
-from ..foundations.cells import Cells
+from ..foundations.cells import Block, Cells
 from ..foundations.eigen import leading
 from ..foundations.subspace import orthonormal
+from ..foundations.threads import sum_blocks
 from .conditional import Models, point_models, second_moments
 
 MAX_SWEEPS = 1000
@@ -49,7 +50,7 @@ def spectral_start(cells: Cells, rank: int) -> Array:
 
     def apply(vectors: Array) -> Array:
         scaled = vectors * balance
-        image = sum(block.values.by_column(block.values.by_row(scaled)) for block in cells.blocks)
+        (image,) = sum_blocks(lambda b: (b.values.by_column(b.values.by_row(scaled)),), cells.blocks)
         return image * balance - (excess - excess.min()) * vectors
 
     if p <= 32:
@@ -113,16 +114,14 @@ def model_for_basis(cells: Cells, basis: Array, center: bool) -> Models:
 
 
 def _row_sums(cells: Cells, models: Models, weights: Array) -> RowSums:
-    moments, cross = np.zeros(models.uncertainty.shape), np.zeros(models.a.shape)
-    total = np.zeros(moments.shape[:2])
-    for block in cells.blocks:
+    def of_block(block: Block) -> tuple[Array, Array, Array]:
         b, covariance = models.posterior(block)
-        weighted = second_moments(b, covariance)
-        weighted *= weights[:, block.rows]
-        moments += block.mask.by_column(weighted)
-        cross += block.values.by_column(b * weights[:, block.rows])
-        total += weighted.sum(axis=-1)
-    return RowSums(moments, cross, total)
+        moments = second_moments(b, covariance)
+        moments *= weights[:, block.rows]
+        cross = block.values.by_column(b * weights[:, block.rows])
+        return block.mask.by_column(moments), cross, moments.sum(axis=-1)
+
+    return RowSums(*sum_blocks(of_block, cells.blocks))
 
 
 def _update_score_prior(models: Models, sums: RowSums, center: bool) -> Models:

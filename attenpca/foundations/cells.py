@@ -1,5 +1,6 @@
 """Observed cells, in blocks of rows. Whatever is summed over rows adds up over the blocks."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -38,8 +39,11 @@ class Factor:
 
     def like(self, entries: Array) -> "Factor":
         """Other entries in the same sparse pattern."""
-        pattern = self.matrix
-        return Factor(sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape))
+        # Shallow copies skip the constructor's checks, which cost as much as a product.
+        other, transposed = Factor(copy(self.matrix)), copy(self.transposed)
+        other.matrix.data = transposed.data = entries
+        other.__dict__["transposed"] = transposed
+        return other
 
     def dense(self) -> Array:
         return self.matrix if self.is_dense else self.matrix.toarray()
@@ -68,26 +72,29 @@ class Block:
     def counts(self) -> Array:
         """Observed cells in each row."""
         mask = self.mask.matrix
-        return mask.sum(axis=1) if self.mask.is_dense else np.diff(mask.indptr)
+        return mask.sum(axis=1) if self.mask.is_dense else np.diff(mask.indptr).astype(np.intp)
 
     @cached_property
     def _columns(self) -> Array:
         return self.mask.matrix.indices.astype(np.intp)
 
-    def residuals(self, scores: Array, basis: Array, used: Array) -> tuple[Factor, Array]:
-        """Values less scoresᵀ·basis on the ``used`` rows' observed cells; also as a flat array."""
+    @cached_property
+    def row_squares(self) -> Array:
+        return self.values.squares().by_row(np.ones(self.mask.matrix.shape[1]))
+
+    def residuals(self, scores: Array, basis: Array) -> Factor:
+        """Values less scoresᵀ·basis, on the observed cells."""
         values = self.values.matrix
         if self.values.is_dense:
             fitted = scores.T @ basis
             fitted *= self.mask.matrix
-            np.subtract(values, fitted, out=fitted)[~used] = 0
-            return Factor(fitted), fitted.ravel()
-        entries = values.data * used.repeat(self.counts)
+            return Factor(np.subtract(values, fitted, out=fitted))
+        entries = values.data
         for score, vector in zip(scores, basis, strict=True):
             fitted = vector.take(self._columns, mode="wrap")
             fitted *= score.repeat(self.counts)
-            entries -= fitted
-        return self.mask.like(entries), entries
+            entries = np.subtract(entries, fitted, out=fitted)
+        return self.mask.like(entries)
 
 
 @dataclass(frozen=True)
@@ -131,8 +138,10 @@ def observed_entries(values: Any) -> Any:
 def rescaled(entries: Any, center: Array, divisor: Array) -> Any:
     if isinstance(entries, np.ndarray):
         return (entries - center) / divisor
-    values = entries.data - center[entries.indices]
-    values /= divisor[entries.indices]
+    values = np.empty(entries.nnz)
+    for part in slices(entries.nnz, 1):
+        columns = entries.indices[part].astype(np.intp)
+        values[part] = (entries.data[part] - center[columns]) / divisor[columns]
     return sparse.csr_array((values, entries.indices, entries.indptr), shape=entries.shape)
 
 

@@ -48,7 +48,7 @@ def summarize_incomplete(entries: Any, counts: Array, center: bool, scale: bool)
     """The same from each column's observed cells, which number ``counts``."""
     p = entries.shape[1]
     dense = isinstance(entries, np.ndarray)
-    values, where = (entries, slice(None)) if dense else (entries.data, entries.indices)
+    values, where = (entries, slice(None)) if dense else (entries.data, entries.indices.astype(np.intp))
 
     def total(terms: Array) -> Array:
         return np.nansum(terms, axis=0) if dense else np.bincount(where, terms, p)
@@ -60,10 +60,10 @@ def summarize_incomplete(entries: Any, counts: Array, center: bool, scale: bool)
         first[where] = values
     with np.errstate(over="ignore", invalid="ignore"):
         deviations = values - first[where]
-        size = total(np.abs(deviations)) / counts
         shift = total(deviations) / counts if center else np.zeros(p)
+        size = total(np.abs(deviations, out=deviations)) / counts
         if not scale:
             return ColumnSummary(first + shift, size, None)
         unit = np.where(size > 0, size, 1)
-        squares = total(((deviations - shift[where]) / unit[where]) ** 2)
+        squares = total(((values - (first + shift)[where]) / unit[where]) ** 2)
     return ColumnSummary(first + shift, size, unit * np.sqrt(squares / np.maximum(counts - 1, 1)))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Array
+from .arrays import Array, slices
 from .convert import Names, Table, to_table
 from .errors import InputError
+from .threads import sum_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,14 @@ def _finite_sums(values: Array) -> Array | None:
     with np.errstate(all="ignore"):
         if not np.isfinite(values[:2]).all():
             return None
-        sums = np.ones(len(values)) @ values
+        blocks = list(slices(len(values), 1, max(2**20 // values.shape[1], 64))) or [slice(0)]
+        (sums,) = sum_blocks(lambda rows: (_column_sums(values[rows]),), blocks)
     return sums if np.isfinite(sums).all() else None
+
+
+def _column_sums(block: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.ones(len(block)) @ block
 
 
 def _checked(table: Table, name: str) -> Data:

@@ -8,6 +8,8 @@ import numpy as np
 from .arrays import Array, diagonals, squared_norms
 
 MAX_ROUNDS = 14
+# Corrections above this share of the tolerance join the frame, the last round's included.
+KEEP = 0.01
 
 
 class Operator(Protocol):
@@ -47,9 +49,8 @@ def grow_frame(
         frame = np.pad(frame, [(0, 0), (0, followed - n_start), (0, 0)])
     image = operator.apply(frame)
     a, e = image @ frame.mT, (frame * d) @ frame.mT
+    _sink_padding(a, frame, d)
     for step in range(MAX_ROUNDS + 1):
-        # Zero rows pad the frames to one size; sink them below the whole spectrum.
-        diagonals(a)[:] = np.where(squared_norms(frame) < 0.5, -2 * d.max(axis=-1), diagonals(a))
         # Within PCA's own vectors all probes ask for the same directions.
         alphas = probes if step else probes[:, -1:]
         values, mix = np.linalg.eigh(a[:, None] - alphas[..., None, None] * e[:, None])
@@ -67,8 +68,10 @@ def grow_frame(
         corrections -= (corrections @ frame.mT) @ frame
 
         sizes = squared_norms(corrections).reshape(values.shape)
-        moved = squared_norms(mix[..., rank:]).reshape(values.shape)[..., :rank].sum(axis=-1)
-        allowed = absolute + relative * np.sqrt(np.minimum(moved.max(axis=1, keepdims=True), 0.25))
+        # Rotations among PCA's own vectors are left out: near a tie they are large and tell little.
+        outside = squared_norms(mix[..., n_start:]).reshape(values.shape) + sizes
+        moved = np.minimum(outside[..., :rank].sum(axis=-1).max(axis=1, keepdims=True), 0.1)
+        allowed = absolute + relative * np.sqrt(moved)
         gap = values[..., rank - 1] - values[..., rank]
         # The vector past the cut matters only as far as its eigenvalue's error could close the gap.
         urgency = np.minimum(np.sqrt(drop / (gap + 1e-300)) / 0.05, 1e6)
@@ -77,18 +80,25 @@ def grow_frame(
         )
         converged = ~pending.any(axis=1)
         room = min(frame.shape[-1], 20 * followed + 40) - frame.shape[1]
-        if converged.all() or step == MAX_ROUNDS or room < 1:
+        if step == MAX_ROUNDS or room < 1:
             break
         corrections[:, rank::followed] *= np.minimum(
             1, urgency * allowed / np.sqrt(sizes[..., rank] + 1e-300)
         )[..., None]
-        corrections[converged] = 0
-        new = _independent(corrections, frame, 0.2 * allowed)[:, :room]
+        new = _independent(corrections, frame, KEEP * allowed)[:, :room]
         new_image = operator.apply(new)
         frame, image = np.hstack([frame, new]), np.hstack([image, new_image])
         a, e = _bordered(a, new_image @ frame.mT), _bordered(e, (new * d) @ frame.mT)
+        _sink_padding(a, frame, d)
+        if converged.all():
+            break
     converged &= (squared_norms(frame) > 0.5).sum(axis=1) >= followed
     return Frame(frame, a, e, n_start, converged)
+
+
+def _sink_padding(a: Array, frame: Array, d: Array) -> None:
+    """Zero rows pad the frames to one size; put them below the whole spectrum."""
+    diagonals(a)[:] = np.where(squared_norms(frame) < 0.5, -2 * d.max(axis=-1), diagonals(a))
 
 
 def _independent(vectors: Array, frame: Array | None, least: float | Array) -> Array:

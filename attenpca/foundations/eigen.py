@@ -4,23 +4,42 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from .arrays import Array, squared_norms
 from .subspace import orthonormal
+from .threads import all_blas_threads
 
 
 def leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """The ``count`` largest eigenvalues, and their vectors as rows."""
     size = len(matrix)
-    if size > 24 and 4 * count <= size:
-        values, vectors, found, _, info = linalg.lapack.dsyevr(
-            matrix.T, range="I", il=size - count + 1, iu=size, lower=True
-        )
-        # Bisection can return too few values when the range ends inside a tie.
-        if info == 0 and found == count:
-            return values[:count][::-1], vectors.T[::-1]
-    values, vectors = np.linalg.eigh(matrix)
+    with all_blas_threads(size**3):
+        if size > 24 and 4 * count <= size:
+            found = _leading_subset(matrix, count)
+            if found is not None:
+                return found
+        values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def _leading_subset(matrix: Array, count: int) -> tuple[Array, Array] | None:
+    """Tridiagonalise, solve by MRRR, and transform back; None where MRRR gives up.
+
+    The packaged driver bisects for a subset instead, which takes longer than all the rest.
+    """
+    size = len(matrix)
+    reduced, diagonal, beside, scales, _ = lapack.dsytrd(
+        matrix.T, lower=True, lwork=size * (8 if size < 512 else 32)
+    )
+    found, values, vectors, failed = lapack.dstemr(
+        diagonal, np.append(beside, 0), 2, 0, 0, size - count + 1, size
+    )
+    if failed or found != count:
+        return None
+    vectors = vectors[:, :count].copy()
+    vectors[1:] = lapack.dormqr("L", "N", reduced[1:, :-1], scales, vectors[1:], count)[0]
+    return values[:count][::-1], vectors.T[::-1]
 
 
 def leading_graded(matrix: Array, count: int, sizes: Array) -> Array:
@@ -44,7 +63,7 @@ def leading_of_operator(
 
     operator = LinearOperator((size, size), lambda v: apply(v.reshape(1, size))[0], dtype=float)
     start = np.random.default_rng(0).standard_normal(size)
-    width = min(size, max(3 * count, 32))
+    width = min(size, max(3 * count, 20))
     values, vectors = eigsh(operator, count, which="LA", v0=start, ncv=width, tol=tolerance)
     order = np.argsort(-values)
     return values[order], vectors.T[order]

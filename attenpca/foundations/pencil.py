@@ -7,14 +7,16 @@ anchors of their own, so the worst case is one decomposition a point.
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .arrays import Array, diagonals, squared_norms
 from .subspace import whitened
+from .threads import all_blas_threads
 
-ORDER = 9
+ORDER = 11
 # The series' tail, as a share of the distance moved. The loss curve's range is proportional to
 # that distance, so an absolute tolerance would be too loose for flat curves.
-TAIL = 1e-4
+TAIL = 2e-3
 
 
 def pencil_path(a: Array, e: Array, rank: int, alphas: Array) -> Array:
@@ -25,27 +27,34 @@ def pencil_path(a: Array, e: Array, rank: int, alphas: Array) -> Array:
         bases[:] = np.eye(size)
         return bases
     pending = np.ones((count, len(alphas)), dtype=bool)
-    grid = np.arange(len(alphas))
+    reach = np.full(count, len(alphas))
     while pending.any():
-        problems, first, last = _runs(pending)
+        problems, first, last = _stretches(pending, reach)
         anchors = (first + last) // 2
+        points = first[:, None] + np.arange((last - first).max() + 1)
+        inside, points = points <= last[:, None], np.minimum(points, last[:, None])
         values, vectors, coupling = _decompose(a[problems], e[problems], alphas[anchors])
-        offsets = alphas - alphas[anchors, None]
-        graphs, reached = _continue(values, coupling, rank, offsets)
-        reached &= (first[:, None] <= grid) & (grid <= last[:, None])
+        offsets = alphas[points] - alphas[anchors, None]
+        graphs, reached = _continue(values, coupling, rank, offsets, inside)
         spans = graphs.reshape(len(graphs), -1, size - rank) @ vectors[:, rank:]
         spans = spans.reshape(*reached.shape, rank, size) + vectors[:, None, :rank]
-        run, point = np.nonzero(reached)
-        bases[problems[run], point] = spans[run, point]
-        pending[problems[run], point] = False
+        done = np.broadcast_to(problems[:, None], points.shape)[reached], points[reached]
+        bases[done], pending[done] = spans[reached], False
+        reach[problems] = np.maximum(reached.sum(axis=1) + 2, 5)
     return whitened(bases)
 
 
-def _runs(pending: Array) -> tuple[Array, Array, Array]:
-    """Problem, first point and last point of each unbroken run of pending points."""
-    edges = np.diff(pending.astype(np.int8), axis=1, prepend=0, append=0)
-    problems, first = np.nonzero(edges == 1)
-    return problems, first, np.nonzero(edges == -1)[1] - 1
+def _stretches(pending: Array, reach: Array) -> tuple[Array, Array, Array]:
+    """Cut each unbroken run of pending points into stretches that one anchor is likely to reach."""
+    padded = np.zeros((len(pending), pending.shape[1] + 2), dtype=bool)
+    padded[:, 1:-1] = pending
+    problems, edges = np.nonzero(padded[:, 1:] != padded[:, :-1])
+    problems, start, width = problems[::2], edges[::2], edges[1::2] - edges[::2]
+    cuts = np.maximum(np.rint(width / reach[problems]).astype(int), 1)
+    run = np.repeat(np.arange(len(cuts)), cuts)
+    piece = np.arange(len(run)) - (np.cumsum(cuts) - cuts)[run]
+    first, stop = (start[run] + (piece + end) * width[run] // cuts[run] for end in (0, 1))
+    return problems[run], first, stop - 1
 
 
 def _decompose(a: Array, e: Array, alpha: Array) -> tuple[Array, Array, Array]:
@@ -54,13 +63,14 @@ def _decompose(a: Array, e: Array, alpha: Array) -> tuple[Array, Array, Array]:
         diagonals(a)[:] -= alpha[:, None] * e
     else:
         a -= alpha[:, None, None] * e
-    values, vectors = np.linalg.eigh(a)
+    with all_blas_threads(4 * a.shape[-1] ** 3):
+        values, vectors = np.linalg.eigh(a)
     vectors = np.ascontiguousarray(vectors.mT[:, ::-1])
     image = vectors * e[:, None] if e.ndim == 2 else vectors @ e
     return values[:, ::-1], vectors, image @ vectors.mT
 
 
-def _continue(values: Array, coupling: Array, rank: int, offsets: Array) -> tuple[Array, Array]:
+def _continue(values: Array, coupling: Array, rank: int, offsets: Array, wanted: Array) -> tuple[Array, Array]:
     """X(t) at each offset, and whether it can be trusted there."""
     # Ties overflow the series. Such points fail the tests below, and become anchors.
     with np.errstate(all="ignore"):
@@ -71,10 +81,17 @@ def _continue(values: Array, coupling: Array, rank: int, offsets: Array) -> tupl
         graphs = powers @ flat
         tail = (powers[..., -2:] ** 2 * squared_norms(flat[:, None, -2:])).sum(axis=-1)
         moved = squared_norms(graphs)
-        reached = (tail <= TAIL**2 * moved + 1e-28) & (moved <= rank)
-        reached &= _separated(values, coupling, rank, offsets)
+        reached = (tail <= TAIL**2 * moved + 1e-28) & (moved <= rank) & wanted
+        doubtful = reached & ~_surely_separated(values, coupling, rank, offsets) & (offsets != 0)
+    for anchor in np.flatnonzero(doubtful.any(axis=1)):
+        for side in (-1, 1):
+            # The blocks' gap is concave in t, so a point that passes vouches for nearer ones.
+            for point in np.flatnonzero(doubtful[anchor] & (side * offsets[anchor] > 0))[::-side]:
+                if _separated(values[anchor], coupling[anchor] * offsets[anchor, point], rank):
+                    break
+                reached[anchor, point] = False
     graphs[~reached] = 0
-    return graphs, reached | (offsets == 0)
+    return graphs, reached | ((offsets == 0) & wanted)
 
 
 def _series(values: Array, coupling: Array, rank: int) -> Array:
@@ -96,12 +113,21 @@ def _series(values: Array, coupling: Array, rank: int) -> Array:
     return terms
 
 
-def _separated(values: Array, coupling: Array, rank: int, offsets: Array) -> Array:
-    """Whether the leading diagonal block's spectrum provably stays above the trailing block's.
+def _separated(values: Array, change: Array, rank: int) -> bool:
+    """Whether the leading diagonal block's spectrum lies above the trailing block's.
 
     Coupling between the blocks only pushes them apart, so the series then follows the leading
-    subspace. Each block stays on its side of a cut if, scaled to a unit diagonal, its
-    off-diagonal part has Frobenius norm below 1.
+    subspace.
+    """
+    low = lapack.dsyev(np.diag(values[:rank]) - change[:rank, :rank], compute_v=False)[0][0]
+    return not lapack.dpotrf(np.diag(low - values[rank:]) + change[rank:, rank:], clean=False)[1]
+
+
+def _surely_separated(values: Array, coupling: Array, rank: int, offsets: Array) -> Array:
+    """A cheap sufficient test for ``_separated``, at all points at once.
+
+    A block stays on its side of a cut if, scaled to a unit diagonal, its off-diagonal part has
+    Frobenius norm below 1.
     """
     shifted = values[:, None] - offsets[..., None] * diagonals(coupling)[:, None]
     low = shifted[..., :rank].min(axis=-1, keepdims=True)

@@ -12,6 +12,7 @@ from .columns import ColumnSummary, summarize_complete, summarize_incomplete
 from .data import Data
 from .errors import InputError
 from .options import check_flag, check_rank
+from .threads import map_blocks
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,20 @@ class Prepared:
         return self.standardize(self.data.values[self.kept])
 
     def project(self, basis: Array) -> Array:
-        """Scores of complete data, without a centred copy of it."""
+        """Scores of complete data. Near the origin, centring afterwards loses nothing."""
         if "z" in self.__dict__:
             return self.z @ basis.T
         n, p = self.entries.shape
-        scores = np.empty((n, len(basis)))
-        if self.far_from_origin:
-            for rows in slices(n, p):
-                np.matmul(self.standardize(self.entries[rows]), basis.T, out=scores[rows])
-            return scores
-        weights = np.zeros((p, len(basis)))
-        weights[self.live] = basis.T / (self.scale[self.live, None] * self.unit)
-        np.matmul(self.entries, weights, out=scores)
-        scores -= self.center @ weights
-        return scores
+        weights, offset = np.zeros((len(basis), p)), self.center * self.far_from_origin
+        weights[:, self.live] = basis / (self.scale[self.live] * self.unit)
+        scores, rest = np.empty((len(basis), n)), weights @ (self.center - offset)
+
+        def of_block(rows: slice) -> None:
+            block = self.entries[rows] - offset if self.far_from_origin else self.entries[rows]
+            np.subtract(weights @ block.T, rest[:, None], out=scores[:, rows])
+
+        list(map_blocks(of_block, list(slices(n, p, 2**19))))
+        return scores.T
 
     @cached_property
     def cells(self) -> Cells:

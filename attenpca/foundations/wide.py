@@ -11,9 +11,13 @@ from .davidson import grow_frame
 from .eigen import leading, leading_of_operator
 from .pencil import pencil_path
 from .subspace import Subspaces, orthonormal
+from .threads import all_blas_threads
 
 # Up to this many columns a direct solve is cheaper than a Lanczos run, and takes no real memory.
 TINY_COLUMNS = 128
+# Where along the path the frame is tested, and how small its corrections must be there.
+PROBES = (0.35, 0.7, 1.0)
+PATH_TOLERANCE = 2e-2
 
 
 @dataclass(frozen=True)
@@ -33,33 +37,27 @@ class RowCovariances:
 
     def _spectrum(self, count: int | None) -> tuple[Array, Array]:
         """Eigenvalues, and the mixtures F of rows that make F·z the scaled eigenvectors."""
+        if not self.center and (self.weights == 1).all():
+            values, vectors = _decompose(self.gram[None], count)
+            return values / (len(self.z) - 1), vectors / np.sqrt(len(self.z) - 1)
         positions, weights = nonzero_first(self.weights)
         totals = weights.sum(axis=1, keepdims=True)
-        roots = np.sqrt(weights / (totals - 1))
-        if positions.shape[1] == len(self.z) and (weights > 0).all():
-            gram = np.repeat(self.gram[None], len(weights), axis=0)
-        else:
-            gram = np.stack([self.gram.take(rows, 0).take(rows, 1) for rows in positions])
-        shares = (weights / totals)[:, None]
+        roots, shares = np.sqrt(weights / (totals - 1))[:, None], (weights / totals)[:, None]
+        gram = np.stack([self.gram.take(rows, 0).take(rows, 1) for rows in positions])
         if self.center:
             means = shares @ gram
             means -= (means @ shares.mT) / 2
             gram -= means
             gram -= means.mT
-        gram *= roots[:, None]
-        gram *= roots[..., None]
-        if count is None:
-            values, vectors = np.linalg.eigh(gram)
-            values, vectors = values[:, ::-1], vectors.mT[:, ::-1]
-        else:
-            pairs = [leading(matrix, count) for matrix in gram]
-            values, vectors = (np.stack(part) for part in zip(*pairs, strict=True))
-        vectors = vectors * roots[:, None]
+        gram *= roots
+        gram *= roots.mT
+        values, vectors = _decompose(gram, count)
+        vectors = vectors * roots
         if self.center:
             vectors -= vectors.sum(axis=-1, keepdims=True) * shares
         mixtures = np.zeros((len(vectors), len(self.z), vectors.shape[1]))
         mixtures[np.arange(len(vectors))[:, None], positions] = vectors.mT
-        return np.maximum(values, 0), mixtures.mT
+        return values, mixtures.mT
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
@@ -104,8 +102,8 @@ class RowCovariances:
 
     def path(self, rank: int, alphas: Array) -> Subspaces:
         """The attenuated subspaces at every α, accurately enough to compare their losses."""
-        probes = np.tile(alphas[-1] * np.array([0.35, 0.7, 1.0]), (len(self.weights), 1))
-        frame = grow_frame(self, rank, probes, relative=2e-3)
+        probes = np.tile(alphas[-1] * np.array(PROBES), (len(self.weights), 1))
+        frame = grow_frame(self, rank, probes, relative=PATH_TOLERANCE)
         coordinates = pencil_path(frame.a, frame.e, rank, alphas)
         target = coordinates @ frame.a[:, None] - alphas[:, None, None] * (
             coordinates @ frame.e[:, None]
@@ -183,3 +181,14 @@ class RowCovariances:
             order = np.argsort(-values)
             values, basis = values[order], basis[order]
         return orthonormal(basis)
+
+
+def _decompose(grams: Array, count: int | None) -> tuple[Array, Array]:
+    """The leading ``count`` eigenpairs of each matrix, or all of them."""
+    if count is not None and grams.shape[-1] > 24:
+        values, vectors = map(np.array, zip(*(leading(gram, count) for gram in grams), strict=True))
+    else:
+        with all_blas_threads(4 * grams.shape[-1] ** 3):
+            values, vectors = np.linalg.eigh(grams)
+        values, vectors = values[:, ::-1][:, :count], vectors.mT[:, ::-1][:, :count]
+    return np.maximum(values, 0), vectors
