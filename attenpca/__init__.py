@@ -15,11 +15,53 @@ from .estimators.predict import (
 )
 from .estimators.prime import prime_pca
 from .estimators.projector import fit_projector
+from .estimators.refit import refit
+from .estimators.theory import Risk, theoretical_risk
 from .foundations.convert import Table
 from .foundations.errors import AttenpcaWarning, ConvergenceWarning, InputError
 from .foundations.fit import Fit
+from .inference.bootstrap import Bootstrap, bootstrap
+from .inference.compare import Comparison, compare
+from .inference.gain import Gain, gain_interval
+from .inference.impute import impute
+from .inference.intervals import Interval, confint
+from .inference.rank import RankChoice, choose_rank
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "AttenpcaWarning",
+    "Bootstrap",
+    "Comparison",
+    "ConvergenceWarning",
+    "Fit",
+    "Gain",
+    "InputError",
+    "Interval",
+    "RankChoice",
+    "Risk",
+    "Table",
+    "alpha_to_mask_rate",
+    "attenuate",
+    "bayes_pca",
+    "bootstrap",
+    "choose_rank",
+    "compare",
+    "confint",
+    "fit_projector",
+    "gain_interval",
+    "impute",
+    "mask_rate_to_alpha",
+    "opw_pca",
+    "predict_cells",
+    "prime_pca",
+    "reconstruct",
+    "reconstruction_loss",
+    "refit",
+    "sin_theta",
+    "theoretical_risk",
+    "transform",
+]
 
 # These load on first use, since most bring a heavy or optional library.
 _SUBMODULES = ("baselines", "frames", "plots", "rbridge", "report", "simulate", "sklearn")

@@ -82,7 +82,9 @@ def conditional_fill(x, mean, cov):
 
 def spiked(rng, n, p, spreads, noise=1.0):
     basis = np.linalg.qr(rng.normal(size=(p, len(spreads))))[0]
-    return (rng.normal(size=(n, len(spreads))) * spreads) @ basis.T + noise * rng.normal(size=(n, p))
+    return (rng.normal(size=(n, len(spreads))) * spreads) @ basis.T + noise * rng.normal(
+        size=(n, p)
+    )
 
 
 def hide(rng, x, share):
@@ -116,7 +118,9 @@ def hard_data(kind, rng, n, p):
     if kind == "heavy":
         return rng.standard_t(2, size=(n, p))
     assert kind == "counts"
-    return rng.poisson(rng.lognormal(0, 1.2, p) * rng.gamma(3, 1, (n, 1))) + 1e-3 * rng.random((n, p))
+    return rng.poisson(rng.lognormal(0, 1.2, p) * rng.gamma(3, 1, (n, 1))) + 1e-3 * rng.random(
+        (n, p)
+    )
 
 
 HARD_KINDS = ("noise", "spiked", "smooth", "lognormal", "blocks", "noisy blocks", "heavy", "counts")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ..foundations.arrays import Array, Seed
 from ..foundations.data import read_data, refuse_sparse
@@ -68,7 +67,9 @@ def spiked(
     return Spiked(x, basis.T, np.broadcast_to(spreads, rank) ** 2 + noise**2)
 
 
-def missing(x: Any, mechanism: str = "H1", *, observed: float | None = None, rng: Seed = 0) -> Array:
+def missing(
+    x: Any, mechanism: str = "H1", *, observed: float | None = None, rng: Seed = 0
+) -> Array:
     """A copy of ``x`` with NaN in the cells that a mechanism hides.
 
     A cell is observed with probability
@@ -97,6 +98,8 @@ def missing(x: Any, mechanism: str = "H1", *, observed: float | None = None, rng
         chance = np.resize([0.18, 0.02], (n, 1))
     elif mechanism == "value":
         cells = np.ma.masked_invalid(values)
-        chance = 0.2 * expit(((cells - cells.mean(axis=0)) / cells.std(axis=0)).filled(0))
+        chance = 0.1 + 0.1 * np.tanh(
+            ((cells - cells.mean(axis=0)) / cells.std(axis=0)).filled(0) / 2
+        )
     values[generator.random((n, p)) >= factor * chance] = np.nan
     return values

@@ -42,7 +42,9 @@ class ExpectedSample(Sample):
         return self.expected(self.solution.models, np.ones((1, self.prepared.shape[0])))
 
     def refitted(self, weights: Array) -> Solution:
-        return fit_models(self.prepared.cells, self.solution.models, weights, self.prepared.centered)
+        return fit_models(
+            self.prepared.cells, self.solution.models, weights, self.prepared.centered
+        )
 
     def covariances(self, weights: Array) -> tuple[Covariances, Array]:
         return self.expected(self.refitted(weights).models, weights)

@@ -1,24 +1,24 @@
 """The candidates that ``fit_projector`` chooses among, and their subspaces."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import numpy as np
 
 from ..foundations.arrays import Array
 from ..foundations.dense import DenseCovariances
-from ..foundations.eigen import leading
+from ..foundations.eigen import leading_by_products
 from ..foundations.errors import InputError
 from ..foundations.options import check_choice, check_fractions, shown
-from ..foundations.subspace import Subspaces
+from ..foundations.subspace import Subspaces, whitened
 from .held_out import Covariances
 from .pooling import Layout, check_layout, check_window, pool
+from .search import Losses
 
 PATHS = {"direct": np.arange(21) / 20, "mask": np.arange(10) / 20}
 WINDOWS = (1.0, 3.0, 9.0, inf)
-POOLED_STRENGTHS = {"direct": (0.5, 0.85, 1.0), "mask": (0.25, 0.45)}
-CAUTION = 1.0
+POOLED_STRENGTHS = {"direct": (0.25, 0.7, 1.0), "mask": (0.25, 0.45)}
 
 
 @dataclass(frozen=True)
@@ -37,26 +37,30 @@ class Grid:
     def pooled(self) -> Array:
         return ~np.isnan(self.window)
 
-    @property
-    def caution(self) -> Array:
-        """Standard errors by which each candidate must beat PCA."""
-        return CAUTION * self.pooled
+    def choose(self, losses: Losses) -> Array:
+        """Pooling is considered only if a pooled candidate wins by a paired standard error."""
+        guarded = self.pooled & (self.alpha > 0)
+        if guarded.all() or not guarded.any():
+            return losses.best()
+        plain = losses.mean[:, ~guarded].min(axis=1, keepdims=True)
+        convincing = ((losses.mean + losses.se)[:, guarded] < plain).any(axis=1, keepdims=True)
+        return losses.best(convincing | ~guarded)
 
-    def subspaces(self, covariances: Covariances, rank: int) -> Subspaces:
+    def subspaces(self, covariances: Covariances, rank: int, rough: bool = False) -> Subspaces:
         plain = self.alpha[~self.pooled]
         if not self.pooled.any():
-            return covariances.path(rank, plain)
-        assert isinstance(covariances, DenseCovariances)
-        parts = [covariances.path(rank, plain).coordinates] if plain.size else []
+            return covariances.path(rank, plain, rough)
+        parts = [covariances.path(rank, plain, rough).bases()] if plain.size else []
         parts.append(np.stack([self._pooled_bases(s, rank) for s in covariances.matrices]))
         return Subspaces(np.concatenate(parts, axis=1))
 
-    def solve(self, covariances: Covariances, rank: int, chosen: Array, tolerance: float) -> Array:
+    def solve(
+        self, covariances: Covariances, rank: int, chosen: Array, rough: bool = False
+    ) -> Array:
         """The basis of each problem's chosen candidate."""
         pooled = self.pooled[chosen] & (self.alpha[chosen] > 0)
         if not pooled.any():
-            return covariances.solve(rank, self.alpha[chosen], tolerance)
-        assert isinstance(covariances, DenseCovariances)
+            return covariances.solve(rank, self.alpha[chosen], rough)
         targets = covariances.matrices.copy()
         for problem, index in zip(np.flatnonzero(pooled), chosen[pooled], strict=True):
             targets[problem] += self.alpha[index] * self._pull(targets[problem], self.window[index])
@@ -67,17 +71,27 @@ class Grid:
         assert self.layout is not None
         if isinstance(self.live, slice):
             return pool(matrix, self.layout, window) - matrix
-        whole, live = np.zeros((np.prod(self.layout),) * 2), np.ix_(self.live, self.live)
+        whole, live = np.zeros((prod(self.layout),) * 2, matrix.dtype), np.ix_(self.live, self.live)
         whole[live] = matrix
         return pool(whole, self.layout, window)[live] - matrix
 
-    def _pooled_bases(self, matrix: Array, rank: int) -> Array:
-        bases = []
-        for window in dict.fromkeys(self.window[self.pooled]):
-            pull = self._pull(matrix, window)
-            for alpha in self.alpha[self.window == window]:
-                bases.append(leading(matrix + alpha * pull, rank)[1])
-        return np.stack(bases)
+    def _pooled_bases(self, matrix: Array, rank: int, precision: type = np.float32) -> Array:
+        """Single precision halves the time, and ranks candidates unless the spectrum is steep."""
+        scaled, bases = (matrix / (np.trace(matrix) or 1)).astype(precision), []
+        for window in dict.fromkeys(self.window[self.pooled].tolist()):
+            pull = self._pull(scaled, window)
+            for alpha in self.alpha[self.window == window].tolist():
+                values, basis = leading_by_products(scaled + alpha * pull, rank, 1e-5)
+                if precision is np.float32 and values[-1] < 1e-4 * values[0]:
+                    return self._pooled_bases(matrix, rank, np.float64)
+                bases.append(basis)
+        return whitened(np.array(bases, dtype=np.float64))
+
+
+def check_strengths(alpha: Any, path: str) -> Array:
+    if path == "mask":
+        return check_fractions(alpha, "alpha on the mask path", 0.5, below=True)
+    return check_fractions(alpha, "alpha")
 
 
 def check_grid(alpha: Any, path: Any, layout: Any, window: Any, p: int) -> tuple[Grid, dict]:
@@ -90,9 +104,7 @@ def check_grid(alpha: Any, path: Any, layout: Any, window: Any, p: int) -> tuple
             raise InputError(f'alpha must be "cv", a number or a grid; got {shown(alpha)}.')
         plain, strengths = PATHS[path], np.array(POOLED_STRENGTHS[path])
     else:
-        masked = path == "mask"
-        name = "alpha on the mask path" if masked else "alpha"
-        given = check_fractions(alpha, name, 0.5 if masked else 1, below=masked)
+        given = check_strengths(alpha, path)
         alpha = given.ravel().tolist() if given.ndim else float(given)
         plain = np.union1d(given, [0.0]) if given.ndim else given[None]
         strengths = plain[plain > 0]

@@ -71,11 +71,10 @@ class Split:
         """Principal axes of each candidate, and noise over signal along them: (k, B, candidate)."""
         coordinates, frame = subspaces.coordinates, subspaces.frame
         if frame is None:
-            flat = coordinates.reshape(len(coordinates), -1, coordinates.shape[-1])
-            image = self.covariances.apply(flat).reshape(coordinates.shape)
+            projected = self.covariances.project(coordinates)
         else:
-            image = coordinates @ (self.covariances.apply(frame) @ frame.mT)[:, None]
-        bases, variances = principal_axes(subspaces.bases(), image @ coordinates.mT)
+            projected = coordinates @ self.covariances.project(frame)[:, None] @ coordinates.mT
+        bases, variances = principal_axes(subspaces.bases(), projected)
         total = self.covariances.diagonal.sum(axis=1)[:, None]
         signal, noise = signal_and_noise(variances, total, bases.shape[-1])
         return bases, np.moveaxis(noise / np.maximum(signal, 1e-9 * noise), 2, 0)

@@ -8,7 +8,7 @@ from scipy import sparse
 from ..foundations.arrays import Array, slices
 from ..foundations.cells import Cells
 from ..foundations.data import Data, read_data
-from ..foundations.eigen import leading, leading_of_operator
+from ..foundations.eigen import leading_by_products
 from ..foundations.errors import InputError
 from ..foundations.fit import Fit
 from ..foundations.prepared import prepare
@@ -61,9 +61,7 @@ def opw_basis(cells: Cells, rank: int) -> Array:
             _add_products(products, block.values.matrix, strip, crowded, np.float64)
             _add_products(counts, block.mask.matrix, strip, crowded, np.float32)
         np.divide(products, np.maximum(counts, 1, out=counts), out=covariance[strip])
-    if p <= max(300, 10 * rank):
-        return leading(covariance, rank)[1]
-    return leading_of_operator(lambda vectors: vectors @ covariance, p, rank, 1e-12)[1]
+    return leading_by_products(covariance, rank, 1e-12)[1]
 
 
 def _add_products(total: Array, matrix: Any, strip: slice, crowded: bool, dtype: type) -> None:

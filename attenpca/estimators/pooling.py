@@ -49,18 +49,17 @@ def pool(matrix: Array, layout: Layout, window: float) -> Array:
 def _pool_axis(tensor: Array, window: float) -> Array:
     size, _, rest = tensor.shape
     # Skewed so that each diagonal is a column, which makes the smoothing a matrix product.
-    skewed = np.zeros((size, (2 * size - 1) * rest))
+    skewed = np.zeros((size, (2 * size - 1) * rest), tensor.dtype)
     _unskewed(skewed)[:] = tensor
     positions = np.arange(size)
     kernel = np.exp(-0.5 * np.minimum(positions / window, 9) ** 2)
-    # Beyond 8.5 windows the weights are below rounding.
-    kernel[kernel < 1e-16] = 0
+    kernel = np.where(kernel < np.finfo(tensor.dtype).eps, 0, kernel).astype(tensor.dtype)
     reach = np.count_nonzero(kernel)
     if kernel[-1] == 1:
         skewed[:] = skewed.sum(axis=0)
         smooth = skewed
     else:
-        smooth = np.empty(skewed.shape)
+        smooth = np.empty_like(skewed)
         for rows in slices(size, 1, 32):
             near = slice(max(0, rows.start - reach), min(size, rows.stop + reach))
             lags = slice((size - rows.stop) * rest, (2 * size - 1 - rows.start) * rest)

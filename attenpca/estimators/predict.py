@@ -145,7 +145,9 @@ def model_of(fit: Fit) -> Models:
     if fit.model is not None:
         return from_cell_model(fit.model, unit)
     columns = fit.column_variances / unit**2
-    signal, noise = signal_and_noise(fit.variances / unit**2, columns.sum(), np.count_nonzero(columns))
+    signal, noise = signal_and_noise(
+        fit.variances / unit**2, columns.sum(), np.count_nonzero(columns)
+    )
     weights = fit.loadings.T * np.sqrt(signal)[:, None]
     model = point_models(np.vstack([weights, np.zeros(len(columns))])[:, None], noise)
     return replace(model, column_noise=np.maximum(columns - squared_norms(weights.T), 0)[None])
@@ -179,3 +181,16 @@ def _scores(fit: Fit, data: Data) -> Array:
         for block, filled in _incomplete_blocks(fit, data):
             scores[block.rows] = np.where(block.counts > 0, filled * unit_of(fit), np.nan).T
     return scores
+
+
+def is_fitted_data(fit: Fit, data: Data) -> bool:
+    """Whether these rows give the fit's own scores and, if complete, its column variances."""
+    if data.shape[0] != len(fit.scores):
+        return False
+    unit = unit_of(fit)
+    if not np.allclose(_scores(fit, data) / unit, fit.scores / unit, 1e-7, 1e-6, equal_nan=True):
+        return False
+    if not data.complete:
+        return True
+    squares = sum(squared_norms(z.T / unit) for _, z in _complete_blocks(fit, data))
+    return np.allclose(squares / (data.shape[0] - 1), fit.column_variances / unit**2, 1e-6, 1e-9)

@@ -17,7 +17,15 @@ from ..foundations.subspace import distance, orthonormal
 from ..foundations.threads import one_blas_thread
 from .assemble import assemble
 from .opw import opw_basis, refuse_too_wide
-from .prime_steps import Problem, Refinement, Regression, least_squares_update, plain_update, regress, screened
+from .prime_steps import (
+    Problem,
+    Refinement,
+    Regression,
+    least_squares_update,
+    plain_update,
+    regress,
+    screened,
+)
 from .variational import model_for_basis
 
 MAX_ACCELERATED_SWEEPS = 200

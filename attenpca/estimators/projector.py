@@ -70,7 +70,7 @@ def fit_projector(
     prepared = prepare(data, center, scale)
     grid = usable_grid(grid, prepared)
     rank = holdout.check_rank(prepared, rank) if len(grid.alpha) > 1 else prepared.check_rank(rank)
-    sample = sample_of(prepared, rank, grid.layout is not None, bool(grid.alpha.any()))
+    sample = sample_for(grid, prepared, rank)
     covariances = sample.whole[0]
     diagonal = covariances.diagonal[0]
     if grid.layout is None and grid.alpha.any() and np.ptp(diagonal) <= 1e-10 * diagonal.max():
@@ -79,7 +79,7 @@ def fit_projector(
     chosen, curve = np.zeros(1, dtype=int), None
     if len(grid.alpha) > 1:
         losses = holdout.losses(sample, partial(grid.subspaces, rank=rank), grid.layout is not None)
-        chosen = losses.best(grid.caution)
+        chosen = grid.choose(losses)
         loss = losses.mean[0] * prepared.unit**2
         curve = SearchPath(grid.alpha.copy(), loss, grid.window if grid.layout else None)
     strength, pooled = float(grid.alpha[chosen[0]]), grid.pooled[chosen[0]]
@@ -96,7 +96,7 @@ def fit_projector(
         path=curve,
         **model_fields(sample),
     )
-    fit = finish(grid.solve(covariances, rank, chosen, 1e-8)[0])
+    fit = finish(grid.solve(covariances, rank, chosen)[0])
     if strength == 0 and prepared.complete and fit.variances[-1] < 1e-5 * fit.variances[0]:
         fit = finish(_singular_vectors(prepared)[:rank])
     return with_rank_note(fit)
@@ -108,6 +108,12 @@ def usable_grid(grid: Grid, prepared: Prepared) -> Grid:
         return PCA if prepared.scaled else grid
     kept = grid.pooled | (grid.alpha == 0) | (not prepared.scaled)
     return replace(grid, alpha=grid.alpha[kept], window=grid.window[kept], live=prepared.live)
+
+
+def sample_for(grid: Grid, prepared: Prepared, rank: int) -> Sample:
+    # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
+    matrices = grid.layout is not None and (prepared.scaled or not prepared.complete)
+    return sample_of(prepared, rank, matrices, bool(grid.alpha.any()))
 
 
 def sample_of(prepared: Prepared, rank: int, matrices: bool, attenuating: bool = True) -> Sample:

@@ -58,7 +58,7 @@ class WideSample(Sample):
     @property
     def cells_each(self) -> int:
         n, p = self.prepared.shape
-        return 64 * p + 4 * n * n
+        return 256 * p + 2 * n * n
 
     @cached_property
     def _gram(self) -> Array:
@@ -104,7 +104,9 @@ class TallSample(Sample):
     def _all_moments(self) -> tuple[Array, Array]:
         return self._moments(np.ones(self.prepared.shape[0]))
 
-    def _from_moments(self, moments: list[tuple[Array, Array]], counts: Array) -> tuple[Covariances, Array]:
+    def _from_moments(
+        self, moments: list[tuple[Array, Array]], counts: Array
+    ) -> tuple[Covariances, Array]:
         sums, products = (np.stack(part) for part in zip(*moments, strict=True))
         means = sums / counts[:, None] * self.prepared.centered
         products -= sums[..., None] * means[:, None]

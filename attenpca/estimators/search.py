@@ -18,7 +18,7 @@ from .samples import Sample
 
 Candidates = Callable[[Covariances], Subspaces]
 # Working cells for one stack of problems.
-STACK_CELLS = 2**19
+STACK_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Losses:
     se: Array
     rounding: Array
 
-    def best(self, caution: Array | float = 0.0) -> Array:
-        """The lowest loss plus ``caution`` standard errors; ties go to the earlier candidate."""
-        penalised = self.mean + caution * self.se
-        lowest = penalised.min(axis=1, keepdims=True)
-        return (penalised <= lowest + 1e-11 * np.abs(lowest) + self.rounding).argmax(axis=1)
+    def best(self, allowed: Array | bool = True) -> Array:
+        """The ``allowed`` candidate of lowest loss; ties go to the earlier one."""
+        losses = np.where(allowed, self.mean, np.inf)
+        lowest = losses.min(axis=1, keepdims=True)
+        return (losses <= lowest + 1e-11 * np.abs(lowest) + self.rounding).argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,9 @@ def check_holdout(data: Data, folds: Any, groups: Any, validation: Any, rng: Any
         validation = read_new_rows(validation, data.columns, data.shape[1], "validation")
         refuse_sparse(validation, "validation")
         if np.isnan(validation.values).all():
-            raise InputError("validation has no observed cell. Give rows to score, or leave it out.")
+            raise InputError(
+                "validation has no observed cell. Give rows to score, or leave it out."
+            )
     return Holdout(check_folding(folds, groups, data.shape[0]), validation, check_seed(rng))
 
 

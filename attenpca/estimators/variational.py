@@ -50,7 +50,9 @@ def spectral_start(cells: Cells, rank: int) -> Array:
 
     def apply(vectors: Array) -> Array:
         scaled = vectors * balance
-        (image,) = sum_blocks(lambda b: (b.values.by_column(b.values.by_row(scaled)),), cells.blocks)
+        (image,) = sum_blocks(
+            lambda b: (b.values.by_column(b.values.by_row(scaled)),), cells.blocks
+        )
         return image * balance - (excess - excess.min()) * vectors
 
     if p <= 32:
@@ -110,7 +112,9 @@ def model_for_basis(cells: Cells, basis: Array, center: bool) -> Models:
         models = _update_noise(_update_score_prior(models, sums, False), sums, counts, squares)
         if abs(np.log(models.noise / previous.noise)[0]) < 0.01:
             break
-    return _update_noise(_update_columns(models, sums, center), sums, counts, squares).standardized()
+    return _update_noise(
+        _update_columns(models, sums, center), sums, counts, squares
+    ).standardized()
 
 
 def _row_sums(cells: Cells, models: Models, weights: Array) -> RowSums:
@@ -136,7 +140,9 @@ def _update_columns(models: Models, sums: RowSums, center: bool) -> Models:
     k = models.rank
     inner = packed.length(k)
     prior = packed.unpack(models.moments[:inner].mean(axis=-1)).T
-    prior += np.eye(k) * 1e-14 * np.trace(prior, axis1=1, axis2=2)[:, None, None] + np.eye(k) * 1e-300
+    prior += (
+        np.eye(k) * 1e-14 * np.trace(prior, axis1=1, axis2=2)[:, None, None] + np.eye(k) * 1e-300
+    )
     gram = sums.moments.copy()
     gram[:inner] += packed.pack(np.linalg.inv(prior).T * models.noise)[..., None]
     # The mean's prior is flat, but a column can be absent from a fold or a resample.

@@ -110,7 +110,9 @@ class Cells:
         """Weighted count, sum and sum of squares of each column, for each row of weights."""
         totals = np.zeros((3, *weights.shape[:-1], self.shape[1]))
         for block in self.blocks:
-            for total, factor in zip(totals, (block.mask, block.values, block.values.squares()), strict=True):
+            for total, factor in zip(
+                totals, (block.mask, block.values, block.values.squares()), strict=True
+            ):
                 total += factor.by_column(weights[..., block.rows])
         return totals[0], totals[1], totals[2]
 

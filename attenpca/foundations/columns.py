@@ -29,7 +29,9 @@ def summarize_complete(values: Array, sums: Array, center: bool, scale: bool) ->
     flat = np.flatnonzero(size == 0)
     if flat.size:
         for rows in slices(n, flat.size):
-            size[flat] = np.maximum(size[flat], np.abs(values[rows, flat] - first[flat]).max(axis=0))
+            size[flat] = np.maximum(
+                size[flat], np.abs(values[rows, flat] - first[flat]).max(axis=0)
+            )
     if center:
         # Summing at a large offset loses digits that a second pass recovers.
         if ((np.abs(mean) > 1e4 * size) & (size > 0)).any():
@@ -48,7 +50,9 @@ def summarize_incomplete(entries: Any, counts: Array, center: bool, scale: bool)
     """The same from each column's observed cells, which number ``counts``."""
     p = entries.shape[1]
     dense = isinstance(entries, np.ndarray)
-    values, where = (entries, slice(None)) if dense else (entries.data, entries.indices.astype(np.intp))
+    values, where = (
+        (entries, slice(None)) if dense else (entries.data, entries.indices.astype(np.intp))
+    )
 
     def total(terms: Array) -> Array:
         return np.nansum(terms, axis=0) if dense else np.bincount(where, terms, p)

@@ -128,7 +128,9 @@ def _from_objects(values: Array, name: str, column: str | None) -> Array:
 
 
 def _from_columns(series: list[Any], columns: Names, rows: Names, name: str) -> Table:
-    table = Table(np.empty((len(series[0]) if series else 0, len(series)), order="F"), columns, rows)
+    table = Table(
+        np.empty((len(series[0]) if series else 0, len(series)), order="F"), columns, rows
+    )
     for index, values in enumerate(series):
         table.values[:, index] = _from_array(values, name, table.column_label(index))
     return table

@@ -1,7 +1,7 @@
 """One small orthonormal frame that holds the leading subspace of S − αD for a range of α."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -12,14 +12,13 @@ MAX_ROUNDS = 14
 KEEP = 0.01
 
 
-class Operator(Protocol):
+@dataclass(frozen=True)
+class Operator:
     """A stack of covariances, acting on (problem, vector, column) arrays."""
 
-    @property
-    def diagonal(self) -> Array: ...
-    def start(self, count: int) -> Array: ...
-    def apply(self, vectors: Array) -> Array: ...
-    def precondition(self, residuals: Array, shifts: Array) -> Array: ...
+    apply: Callable[[Array], Array]
+    precondition: Callable[[Array, Array], Array]
+    diagonal: Array
 
 
 @dataclass(frozen=True)
@@ -34,15 +33,15 @@ class Frame:
 
 
 def grow_frame(
-    operator: Operator, rank: int, probes: Array, *, relative: float = 0.0, absolute: float = 1e-11
+    operator: Operator, start: Array, rank: int, probes: Array, relative: Array | float
 ) -> Frame:
     """Add preconditioned residuals at each problem's ``probes`` until they are negligible.
 
-    They are negligible below ``absolute`` plus ``relative`` times the distance that the subspace
-    has moved from PCA's.
+    They are negligible below ``relative`` times the distance that the subspace has moved from
+    PCA's; with ``relative`` zero, below 1e-8.
     """
     d = operator.diagonal[:, None]
-    frame = _independent(operator.start(rank + max(6, rank)), None, 1e-4)
+    frame = _independent(start, None, 1e-4)
     # One vector past the cut is followed too, since its eigenvalue decides where the cut falls.
     n_start, followed = frame.shape[1], rank + 1
     if n_start < followed:
@@ -71,7 +70,7 @@ def grow_frame(
         # Rotations among PCA's own vectors are left out: near a tie they are large and tell little.
         outside = squared_norms(mix[..., n_start:]).reshape(values.shape) + sizes
         moved = np.minimum(outside[..., :rank].sum(axis=-1).max(axis=1, keepdims=True), 0.1)
-        allowed = absolute + relative * np.sqrt(moved)
+        allowed = (1e-11 if np.any(relative) else 1e-8) + relative * np.sqrt(moved)
         gap = values[..., rank - 1] - values[..., rank]
         # The vector past the cut matters only as far as its eigenvalue's error could close the gap.
         urgency = np.minimum(np.sqrt(drop / (gap + 1e-300)) / 0.05, 1e6)

@@ -31,18 +31,20 @@ class DenseCovariances:
     def diagonal(self) -> Array:
         return diagonals(self.matrices)
 
-    def apply(self, vectors: Array) -> Array:
-        return vectors @ self.matrices
+    def project(self, vectors: Array) -> Array:
+        """V S Vᵀ, for sets of vectors indexed by problem first."""
+        flat = vectors.reshape(len(vectors), -1, vectors.shape[-1])
+        return (flat @ self.matrices).reshape(vectors.shape) @ vectors.mT
 
-    def path(self, rank: int, alphas: Array) -> Subspaces:
+    def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces:
         """The attenuated subspaces at every α, accurately enough to compare their losses."""
         if is_graded(self.diagonal, rank):
             each = [self.solve(rank, np.full(len(self.matrices), alpha)) for alpha in alphas]
             return Subspaces(np.stack(each, axis=1))
         return Subspaces(pencil_path(self.matrices, self.diagonal, rank, alphas))
 
-    def solve(self, rank: int, alpha: Array, tolerance: float = 0.0) -> Array:
-        """Each problem's subspace at its own α, to rounding whatever the tolerance."""
+    def solve(self, rank: int, alpha: Array, rough: bool = False) -> Array:
+        """Each problem's subspace at its own α, to rounding even if ``rough`` would do."""
         targets = attenuated(self.matrices, alpha)
         if is_graded(self.diagonal, rank):
             pairs = zip(targets, self.diagonal, strict=True)

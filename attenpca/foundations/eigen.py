@@ -6,8 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from .arrays import Array, squared_norms
-from .subspace import orthonormal
+from .arrays import Array
 from .threads import all_blas_threads
 
 
@@ -29,7 +28,8 @@ def _leading_subset(matrix: Array, count: int) -> tuple[Array, Array] | None:
     The packaged driver bisects for a subset instead, which takes longer than all the rest.
     """
     size = len(matrix)
-    reduced, diagonal, beside, scales, _ = lapack.dsytrd(
+    reduce = lapack.get_lapack_funcs("sytrd", (matrix,))
+    reduced, diagonal, beside, scales, _ = reduce(
         matrix.T, lower=True, lwork=size * (8 if size < 512 else 32)
     )
     found, values, vectors, failed = lapack.dstemr(
@@ -69,37 +69,10 @@ def leading_of_operator(
     return values[order], vectors.T[order]
 
 
-def leading_from(matrix: Array, count: int, start: Array, floor: float, tolerance: float) -> Array:
-    """Refine ``start``, which has spare rows, by Chebyshev-filtered subspace iteration.
-
-    ``floor`` is a lower bound on the spectrum. The first ``count`` rows returned span the leading
-    subspace to about ``tolerance``; where that is slow to come, they are computed directly.
-    """
-    basis = start
-    for _ in range(8):
-        image = basis @ matrix
-        values, rotation = np.linalg.eigh(image @ basis.T)
-        values, rotation = values[::-1], rotation.T[::-1]
-        basis, image = rotation @ basis, rotation @ image
-        residual = np.sqrt(squared_norms(image - values[:, None] * basis))
-        if basis is not start and _settled(values, residual, count, tolerance):
-            return basis
-        half = (values[-1] - floor) / 2
-        if half <= 1e-9 * abs(values[0]):
-            break
-        middle = floor + half
-        # The degree is capped so that the largest direction cannot swamp the others in rounding.
-        growth = np.log10(2 * (values[0] - middle) / half)
-        previous, basis = basis, (image - middle * basis) / half
-        for _ in range(int(np.clip(12 / growth, 1, 7)) - 1):
-            previous, basis = basis, (basis @ matrix - middle * basis) * (2 / half) - previous
-        basis = orthonormal(basis)
-    return leading(matrix, len(start))[1]
-
-
-def _settled(values: Array, residual: Array, count: int, tolerance: float) -> bool:
-    inside = residual[:count] <= tolerance * (values[:count] - values[-1])
-    ordered = residual[count] ** 2 <= 0.1 * (values[count - 1] - values[count]) * (
-        values[count] - values[-1]
+def leading_by_products(matrix: Array, count: int, tolerance: float) -> tuple[Array, Array]:
+    """As ``leading``, by Lanczos where the matrix is large enough for that to be quicker."""
+    if len(matrix) <= max(400, 20 * count):
+        return leading(matrix, count)
+    return leading_of_operator(
+        lambda vectors: vectors.astype(matrix.dtype) @ matrix, len(matrix), count, tolerance
     )
-    return bool(inside.all() and ordered)

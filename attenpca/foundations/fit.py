@@ -71,6 +71,7 @@ class Fit:
     noise_variance : the variance of a cell about the subspace.
     method, settings : the estimator, and the options asked for.
     alpha, window : the strength used, and the pooling width (None without pooling).
+    mask_rate : the rate used by a masked-target fit; 0 where it fell back to PCA.
     path : the held-out loss of each candidate, where there was a search.
     columns, rows : names, where the data had them.
     model : predicts missing cells, for a fit that has a model of its own.
@@ -89,6 +90,7 @@ class Fit:
     settings: dict[str, Any]
     alpha: float = 0.0
     window: float | None = None
+    mask_rate: float | None = None
     path: SearchPath | None = None
     converged: bool = True
     n_iter: int = 0
@@ -124,12 +126,14 @@ class Fit:
 
     def __repr__(self) -> str:
         pooled = "" if self.window is None else f", window {self.window:g}"
+        masked = self.mask_rate is not None
+        strength = f"mask rate {self.mask_rate:.4g}" if masked else f"alpha {self.alpha:.4g}"
         searched = "" if self.path is None else f" (chosen from {len(self.path.loss)} candidates)"
         shares = ", ".join(f"{share:.1%}" for share in self.variance_shares[:8])
         lines = [
             f"attenpca fit ({self.method}): {len(self.scores)} rows, "
             f"{len(self.loadings)} columns, rank {self.rank}",
-            f"  alpha {self.alpha:.4g}{pooled}{searched}",
+            f"  {strength}{pooled}{searched}",
             f"  variance shares {shares}{', ...' if self.rank > 8 else ''} "
             f"({np.sum(self.variance_shares):.1%} in all)",
         ]

@@ -46,7 +46,9 @@ def unpack(packed: Array) -> Array:
 def outer(vectors: Array) -> Array:
     products = np.empty((length(len(vectors)), *vectors.shape[1:]), dtype=vectors.dtype)
     for column, entries in enumerate(vectors):
-        np.multiply(vectors[: column + 1], entries, out=products[length(column) : length(column + 1)])
+        np.multiply(
+            vectors[: column + 1], entries, out=products[length(column) : length(column + 1)]
+        )
     return products
 
 

@@ -70,7 +70,9 @@ def _decompose(a: Array, e: Array, alpha: Array) -> tuple[Array, Array, Array]:
     return values[:, ::-1], vectors, image @ vectors.mT
 
 
-def _continue(values: Array, coupling: Array, rank: int, offsets: Array, wanted: Array) -> tuple[Array, Array]:
+def _continue(
+    values: Array, coupling: Array, rank: int, offsets: Array, wanted: Array
+) -> tuple[Array, Array]:
     """X(t) at each offset, and whether it can be trusted there."""
     # Ties overflow the series. Such points fail the tests below, and become anchors.
     with np.errstate(all="ignore"):

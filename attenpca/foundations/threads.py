@@ -85,5 +85,9 @@ def sum_blocks(function: Callable[[Item], tuple[Any, ...]], items: Sequence[Item
     """Add up what ``function`` returns for each item, in order, so that threads change no digit."""
     totals: list[Any] = []
     for parts in map_blocks(function, items):
-        totals = [total + part for total, part in zip(totals, parts, strict=True)] if totals else list(parts)
+        totals = (
+            [total + part for total, part in zip(totals, parts, strict=True)]
+            if totals
+            else list(parts)
+        )
     return totals

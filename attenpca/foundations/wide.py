@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, diagonals, nonzero_first, squared_norms
-from .davidson import grow_frame
+from .davidson import Frame, Operator, grow_frame
 from .eigen import leading, leading_of_operator
 from .pencil import pencil_path
 from .subspace import Subspaces, orthonormal
@@ -18,6 +18,8 @@ TINY_COLUMNS = 128
 # Where along the path the frame is tested, and how small its corrections must be there.
 PROBES = (0.35, 0.7, 1.0)
 PATH_TOLERANCE = 2e-2
+# The share of attenuation's effect that a resample, whose own noise is far larger, may get wrong.
+ROUGH_TOLERANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class RowCovariances:
     def spectrum(self) -> tuple[Array, Array]:
         return self._spectrum(None)
 
+    @property
+    def matrices(self) -> Array:
+        """For callers that need p × p matrices after all."""
+        assert self.extra is None
+        rows = self._to_columns(self.spectrum[1])
+        return rows.mT @ rows
+
     def _to_rows(self, vectors: Array) -> Array:
         flat = vectors.reshape(-1, vectors.shape[-1]) @ self.z.T
         return flat.reshape(*vectors.shape[:-1], -1)
@@ -81,35 +90,60 @@ class RowCovariances:
         image = self._to_columns(scores)
         return image if self.extra is None else image + self.extra(vectors[0])
 
-    def start(self, count: int) -> Array:
-        vectors = self._to_columns(self.spectrum[1][:, :count])
-        return vectors / np.sqrt(np.maximum(self.spectrum[0][:, :count, None], self._rounding))
+    def project(self, vectors: Array) -> Array:
+        flat = vectors.reshape(len(vectors), -1, vectors.shape[-1])
+        return self.apply(flat).reshape(vectors.shape) @ vectors.mT
 
-    @property
-    def _rounding(self) -> Array:
-        return 1e-13 * self.spectrum[0][:, :1, None] + 1e-300
+    def _search(
+        self, rank: int, probes: Array, rough: bool, relative: float
+    ) -> tuple[Frame, Array]:
+        """A frame for the probes, and the α = 0 eigenvalues that were found on the way."""
+        n_start = rank + 2 + rank // 2 if rough else rank + max(6, rank)
+        values, mixtures = self._head(n_start + 1) if rough else self.spectrum
+        rounding = 1e-13 * values[:, :1, None] + 1e-300
+        start = self._to_columns(mixtures[:, :n_start])
+        start /= np.sqrt(np.maximum(values[:, :n_start, None], rounding))
 
-    def precondition(self, residuals: Array, shifts: Array) -> Array:
-        """(shift − S)⁻¹·residual from the exact α = 0 spectrum, kept positive definite."""
-        values, mixtures = self.spectrum
-        shifts = np.maximum(shifts[..., None], self._rounding)
-        gaps = np.maximum(shifts - values[:, None], 0.01 * shifts)
-        along = self._to_rows(residuals) @ mixtures.mT
-        corrections = self._to_columns((along / gaps) @ mixtures)
-        corrections += residuals
-        corrections /= shifts
-        return corrections
+        def precondition(residuals: Array, shifts: Array) -> Array:
+            """(shift − S)⁻¹·residual, kept positive definite."""
+            shifts = np.maximum(shifts[..., None], rounding)
+            if rough:
+                return residuals / np.maximum(shifts - values[:, -1:, None] / 2, shifts / 2)
+            gaps = np.maximum(shifts - values[:, None], 0.01 * shifts)
+            along = self._to_rows(residuals) @ mixtures.mT
+            corrections = self._to_columns((along / gaps) @ mixtures)
+            corrections += residuals
+            corrections /= shifts
+            return corrections
 
-    def path(self, rank: int, alphas: Array) -> Subspaces:
+        tolerance: Array | float = relative
+        if rough:
+            # A correction leaves about this share of itself, so one round is often enough.
+            spread = probes[:, -1:] * self.diagonal.std(axis=1, keepdims=True)
+            left = (values[:, -1:] / 2 + spread) / (values[:, rank - 1, None] + rounding[:, 0])
+            tolerance = np.clip(ROUGH_TOLERANCE / (left + 1e-9), 0.1, 1.1)
+        operator = Operator(self.apply, precondition, self.diagonal)
+        return grow_frame(operator, start, rank, probes, tolerance), values
+
+    def _head(self, count: int) -> tuple[Array, Array]:
+        """The first ``count`` of the spectrum, from what is already known if that is enough."""
+        known = self.__dict__.get("spectrum") or self.__dict__.get("head")
+        if known is None or known[0].shape[1] < count:
+            known = self.__dict__["head"] = self._spectrum(count)
+        return known[0][:, :count], known[1][:, :count]
+
+    def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces:
         """The attenuated subspaces at every α, accurately enough to compare their losses."""
-        probes = np.tile(alphas[-1] * np.array(PROBES), (len(self.weights), 1))
-        frame = grow_frame(self, rank, probes, relative=PATH_TOLERANCE)
+        probes = np.tile(
+            alphas[-1] * np.array(PROBES[-1:] if rough else PROBES), (len(self.weights), 1)
+        )
+        frame, values = self._search(rank, probes, rough, PATH_TOLERANCE)
         coordinates = pencil_path(frame.a, frame.e, rank, alphas)
         target = coordinates @ frame.a[:, None] - alphas[:, None, None] * (
             coordinates @ frame.e[:, None]
         )
         last = np.linalg.eigvalsh(target @ coordinates.mT)[..., 0]
-        doubtful = last < self._ceiling(frame.n_start, alphas[None])
+        doubtful = last < self._ceiling(values, frame.n_start, alphas[None])
         doubtful[~frame.converged] = True
         found = Subspaces(coordinates, frame.vectors)
         for problem, point in np.argwhere(doubtful):
@@ -120,25 +154,24 @@ class RowCovariances:
             found.coordinates[problem, point] = self._solve_one(problem, rank, alpha)
         return found
 
-    def solve(self, rank: int, alpha: Array, tolerance: float = 1e-9) -> Array:
+    def solve(self, rank: int, alpha: Array, rough: bool = False) -> Array:
         """Each problem's subspace at its own α, certified to be the leading one."""
         if self.extra is None and not alpha.any():
-            known = self.__dict__.get("spectrum") or self._spectrum(rank)
-            return np.stack([orthonormal(v) for v in self._to_columns(known[1][:, :rank])])
-        frame = grow_frame(self, rank, alpha[:, None], absolute=tolerance)
+            return np.stack([orthonormal(v) for v in self._to_columns(self._head(rank)[1])])
+        frame, plain = self._search(rank, alpha[:, None], rough, 0)
         values, vectors = np.linalg.eigh(frame.a - alpha[:, None, None] * frame.e)
         bases = vectors.mT[:, ::-1][:, :rank] @ frame.vectors
         cuts = 0.75 * values[:, -rank] + 0.25 * values[:, -rank - 1]
-        certain = frame.converged & (cuts > self._ceiling(rank, alpha[:, None])[:, 0])
+        ceiling = self._ceiling(plain, frame.n_start if rough else rank, alpha[:, None])[:, 0]
+        certain = frame.converged & (cuts > ceiling)
         for problem in np.flatnonzero(~certain):
             strength, cut = alpha[problem], cuts[problem]
             if not frame.converged[problem] or self._count_above(problem, strength, cut) > rank:
                 bases[problem] = self._solve_one(problem, rank, strength)
         return bases
 
-    def _ceiling(self, count: int, alphas: Array) -> Array:
+    def _ceiling(self, values: Array, count: int, alphas: Array) -> Array:
         """Weyl's bound on the attenuated variance of any direction outside ``count`` PCA ones."""
-        values = self.spectrum[0]
         beyond = values[:, count, None] if count < values.shape[1] else 0.0
         return beyond - alphas * self.diagonal.min(axis=1, keepdims=True)
 

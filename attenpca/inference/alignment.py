@@ -1,0 +1,88 @@
+"""Replicates put in the order and signs of a target, and summed so that they need not be kept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..estimators.resample import Components
+from ..foundations.arrays import Array
+from ..foundations.fit import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """An estimate and R replicates of it.
+
+    Replicate ``loadings`` (R × p × k; None when too many to keep) are matched to the estimate's in
+    order and sign, and ``cosines`` are the matched ones' inner products. Variances and shares stay
+    in decreasing order, since the j-th largest is their target; ``order`` gives the place of each
+    matched loading in it.
+    """
+
+    estimated_loadings: Array
+    estimated_variances: Array
+    estimated_shares: Array
+    order: Array
+    loadings: Array | None
+    loadings_mean: Array
+    loadings_sd: Array
+    cosines: Array
+    variances: Array
+    variance_shares: Array
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """One batch. ``sums`` and ``squares`` are of the loadings' deviations from the target."""
+
+    loadings: Array | None
+    sums: Array
+    squares: Array
+    cosines: Array
+    variances: Array
+    total: Array
+
+
+def matching(bases: Array, target: Array) -> tuple[Array, Array]:
+    """For each target vector, which vector of each basis matches it, and with what sign."""
+    overlap = target @ bases.mT
+    order = np.abs(overlap).argmax(axis=-1)
+    for clash in np.flatnonzero((np.sort(order) != np.arange(len(target))).any(axis=1)):
+        from scipy.optimize import linear_sum_assignment
+
+        order[clash] = linear_sum_assignment(np.abs(overlap[clash]), maximize=True)[1]
+    return order, np.where(np.take_along_axis(overlap, order[..., None], -1)[..., 0] < 0, -1.0, 1.0)
+
+
+def aligned(components: Components, good: Array, target: Array, keep: bool) -> Aligned:
+    bases = components.loadings[good]
+    order, signs = matching(bases, target)
+    bases = bases[np.arange(len(bases))[:, None], order] * signs[..., None]
+    deviations = bases - target
+    return Aligned(
+        bases.mT if keep else None,
+        deviations.sum(axis=0),
+        (deviations**2).sum(axis=0),
+        np.einsum("rkp,kp->rk", bases, target),
+        components.variances[good],
+        components.total[good],
+    )
+
+
+def joined(parts: list[Aligned], fit: Fit, order: Array, target: Array) -> Replicates:
+    variances = np.vstack([part.variances for part in parts])
+    count, kept = len(variances), [part.loadings for part in parts if part.loadings is not None]
+    shift = sum(part.sums for part in parts) / count
+    spread = (sum(part.squares for part in parts) - count * shift**2) / (count - 1)
+    return Replicates(
+        estimated_loadings=target.T,
+        estimated_variances=fit.variances,
+        estimated_shares=fit.variance_shares,
+        order=order,
+        loadings=np.concatenate(kept) if kept else None,
+        loadings_mean=(target + shift).T,
+        loadings_sd=np.sqrt(np.maximum(spread, 0)).T,
+        cosines=np.vstack([part.cosines for part in parts]),
+        variances=variances,
+        variance_shares=variances / np.concatenate([part.total for part in parts])[:, None],
+    )

@@ -1,0 +1,162 @@
+"""Confidence intervals from a bootstrap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..foundations.arrays import Array
+from ..foundations.convert import Names
+from ..foundations.errors import InputError, warn
+from ..foundations.options import check_choice, check_level
+from .alignment import Replicates
+from .bootstrap import MAX_KEPT_LOADINGS, Bootstrap
+
+TARGETS = ("loadings", "variances", "variance_shares", "angle")
+METHODS = ("corrected", "percentile", "basic")
+# Two equal eigenvalues show a standardised gap this large 2.5% of the time (its square is χ²₂).
+CLEAR_GAP = 2.72
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interval:
+    """Pointwise intervals: p × k for loadings, k for variances and shares, numbers for the angle.
+
+    The angle's ``estimate`` is the replicates' median and its ``lower`` is 0. ``identified`` is
+    False for a component whose variance is not clearly apart from its neighbours'.
+    """
+
+    estimate: Any
+    lower: Any
+    upper: Any
+    what: str
+    method: str
+    level: float
+    identified: Array
+    columns: Names = None
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        head = f"attenpca {100 * self.level:g}% intervals for {self.what} ({self.method})"
+        if self.what == "loadings":
+            return "\n  ".join([f"{head}: {' × '.join(map(str, self.lower.shape))}", *self.notes])
+        parts = zip(*map(np.atleast_1d, (self.estimate, self.lower, self.upper)), strict=True)
+        lines = [f"{value:.4g} [{low:.4g}, {high:.4g}]" for value, low, high in parts]
+        return "\n  ".join([head, *lines, *self.notes])
+
+
+def confint(
+    boot: Bootstrap, what: str = "loadings", *, level: float = 0.95, method: str = "corrected"
+) -> Interval:
+    """Intervals for the population covariance's own eigenvectors, eigenvalues and shares.
+
+    Parameters
+    ----------
+    what : "loadings", "variances", "variance_shares", or "angle" for an upper bound on the sin Θ
+        distance between the fitted subspace and the population's.
+    method : "corrected" allows for the biases of small samples and of attenuation or pooling, and
+        was chosen by measured coverage. "percentile" and "basic" are the textbook intervals, which
+        allow for neither. The angle's bound is the same under all three.
+    """
+    if not isinstance(boot, Bootstrap):
+        raise InputError(
+            f"boot must be the result of bootstrap(fit, x); got {type(boot).__name__}."
+        )
+    check_choice(what, "what", TARGETS)
+    check_choice(method, "method", METHODS)
+    level, identified = check_level(level), _identified(boot)
+    bound = _angle_bound(boot, level)
+    notes = _notes(boot, what, identified, bound, level)
+    if what == "angle":
+        estimate, lower, upper = float(np.median(boot.angles)), 0.0, bound
+    else:
+        estimate = getattr(boot.fit, what)
+        if method == "corrected":
+            lower, upper = _corrected(boot, what, level)
+            # The fit may lie off the reference's interval, by its own bias.
+            lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+        else:
+            lower, upper = _textbook(boot.replicates, what, estimate, level, method)
+    return Interval(
+        estimate, lower, upper, what, method, level, identified, boot.fit.columns, notes
+    )
+
+
+def _textbook(
+    replicates: Replicates, what: str, estimate: Array, level: float, method: str
+) -> tuple[Any, Any]:
+    values = getattr(replicates, what)
+    if values is None:
+        raise InputError(
+            f"{method} intervals need every replicate's loadings, which are kept only up to "
+            f'{MAX_KEPT_LOADINGS:,} numbers. Use method="corrected", or fewer resamples.'
+        )
+    lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return (
+        (lower, upper) if method == "percentile" else (2 * estimate - upper, 2 * estimate - lower)
+    )
+
+
+def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
+    from scipy.special import expit, logit, stdtrit
+
+    reference, units = boot.reference, boot.n_units
+    # Resampling understates a variance by (n − 1)/n, which matters for few groups.
+    t = stdtrit(units - 1, (1 + level) / 2) * np.sqrt(units / (units - 1))
+    if what == "loadings":
+        # Noise shrinks an estimate toward zero by its cosine with the truth; replicates show how much.
+        cosine = reference.cosines.mean(axis=0)
+        center, half = reference.estimated_loadings / cosine, t * reference.loadings_sd / cosine
+        return np.clip(center - half, -1, 1), np.clip(center + half, -1, 1)
+    floor = np.sqrt(2 / (boot.n_rows - 1))
+    if what == "variances":
+        return _on_scale(
+            reference.estimated_variances, reference.variances, np.log, np.exp, t, floor
+        )
+    shares = [
+        np.clip(s, 1e-300, 1 - 1e-15)
+        for s in (reference.estimated_shares, reference.variance_shares)
+    ]
+    return _on_scale(shares[0], shares[1], logit, expit, t, floor)
+
+
+def _on_scale(
+    estimate: Array, replicates: Array, forward: Callable, back: Callable, t: float, floor: float
+) -> tuple[Any, Any]:
+    """Bias-corrected on a scale where the spread is steady; ``floor`` is Gaussian data's spread."""
+    values = forward(replicates)
+    center = 2 * forward(estimate) - values.mean(axis=0)
+    half = t * np.maximum(values.std(axis=0, ddof=1), floor)
+    return back(center - half), back(center + half)
+
+
+def _angle_bound(boot: Bootstrap, level: float) -> float:
+    return float(np.quantile(boot.angles, level, method="weibull"))
+
+
+def _identified(boot: Bootstrap) -> Array:
+    reference = boot.reference
+    logs = np.log(np.append(reference.estimated_variances, boot.next_variance) + 1e-320)
+    spread = np.maximum(np.log(reference.variances).std(axis=0), np.sqrt(2 / (boot.n_rows - 1)))
+    spread = np.append(spread, spread[-1])
+    clear = -np.diff(logs) > CLEAR_GAP * np.hypot(spread[:-1], spread[1:])
+    return (clear & np.append(True, clear[:-1]))[reference.order]
+
+
+def _notes(
+    boot: Bootstrap, what: str, identified: Array, bound: float, level: float
+) -> tuple[str, ...]:
+    notes = []
+    if what != "angle" and not identified.all():
+        which = ", ".join(f"PC{index + 1}" for index in np.flatnonzero(~identified))
+        notes.append(
+            f"Not identified: {which}. A neighbouring component's variance is too close, so "
+            "intervals for the single component may miss. The subspace's sin theta distance from "
+            f"the population's is at most {bound:.3g} ({100 * level:g}% bound)."
+        )
+        if what == "loadings":
+            warn(notes[0])
+    if boot.n_failed:
+        notes.append(f"{boot.n_failed} of {boot.n_resamples} resamples failed, and are left out.")
+    return tuple(notes)
