@@ -26,5 +26,4 @@ dependencies:
   - r-recipes
   - r-softimpute
   - r-boot
-  - r-processx
   - pandoc

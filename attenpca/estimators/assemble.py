@@ -18,6 +18,7 @@ def assemble(
     basis: Array,
     *,
     model: Models | None = None,
+    noise: float | None = None,
     diagonal: Array | None = None,
     aligned: bool = False,
     keep_center: bool = False,
@@ -32,7 +33,7 @@ def assemble(
     (n, p), unit = prepared.shape, prepared.unit
     shift = np.zeros(p)
     if prepared.complete:
-        basis, scores, variances = _complete_axes(prepared, basis, aligned)
+        basis, scores, variances, row_loss = _complete_axes(prepared, basis, aligned)
         if diagonal is None:
             blocks = (prepared.standardize(prepared.entries[rows]) for rows in slices(n, p))
             diagonal = np.sum([squared_norms(block.T) for block in blocks], axis=0) / (n - 1)
@@ -44,21 +45,26 @@ def assemble(
         shift = shift if keep_center else expected.mean
         scores = (expected.scores - basis @ shift) @ (basis @ axes.T)
         basis, diagonal = axes, expected.diagonal
+        factors = np.vstack([scores.T, np.ones(n)])
+        row_loss = prepared.cells.row_errors(factors, np.vstack([basis, shift]))
 
     total, rank = float(diagonal.sum()), len(basis)
     if not 1e-307 < total * unit * unit < np.inf:
         raise out_of_range()
-    noise = max(total - variances.sum(), 0) / (p - rank) if rank < p else 0.0
+    if noise is None:
+        outside = max(total - variances.sum(), 0) / (p - rank) if rank < p else 0.0
+        noise = float(outside if model is None else model.noise[0])
     if unit != 1:
         scores *= unit
     return Fit(
         loadings=_on_all_columns(prepared, basis),
         scores=_on_all_rows(prepared, scores),
+        row_loss=_on_all_rows(prepared, row_loss * unit * unit),
         variances=variances * unit * unit,
         column_variances=_on_all_columns(prepared, diagonal * unit * unit),
         center=prepared.center + _on_all_columns(prepared, shift * unit) * prepared.scale,
         scale=prepared.scale,
-        noise_variance=float(noise if model is None else model.noise[0]) * unit * unit,
+        noise_variance=noise * unit * unit,
         columns=prepared.data.columns,
         rows=prepared.data.rows,
         model=None if model is None else _cell_model(prepared, model, shift),
@@ -79,20 +85,19 @@ def noted(fit: Fit, note: str) -> Fit:
     return replace(fit, notes=(*fit.notes, note))
 
 
-def _complete_axes(prepared: Prepared, basis: Array, aligned: bool) -> tuple[Array, Array, Array]:
+def _complete_axes(prepared: Prepared, basis: Array, aligned: bool) -> tuple[Array, ...]:
+    """The principal axes within the basis, their scores and variances, and each row's loss."""
+    basis = basis * standard_signs(basis)[:, None]
+    scores, squares = prepared.project(basis)
     if not aligned:
-        scores = prepared.project(basis)
         axes, variances = principal_axes(basis, scores.T @ scores)
         if variances[-1] < 1e-6 * variances[0]:
             # Squaring would lose the small axes.
             axes = np.linalg.svd(scores, full_matrices=False)[2] @ basis
         axes *= standard_signs(axes)[:, None]
-        basis, scores = axes, scores @ (basis @ axes.T)
-    else:
-        basis = basis * standard_signs(basis)[:, None]
-        scores = prepared.project(basis)
-    variances = (scores.T @ scores).diagonal() / (len(scores) - 1)
-    return basis, scores, np.minimum.accumulate(variances)
+        basis, scores = axes, ((axes @ basis.T) @ scores.T).T
+    variances = np.minimum.accumulate(squared_norms(scores.T)) / (len(scores) - 1)
+    return basis, scores, variances, np.maximum(squares - squared_norms(scores), 0)
 
 
 def _on_all_columns(prepared: Prepared, values: Array) -> Array:
@@ -105,7 +110,7 @@ def _on_all_columns(prepared: Prepared, values: Array) -> Array:
 def _on_all_rows(prepared: Prepared, scores: Array) -> Array:
     if isinstance(prepared.kept, slice):
         return scores
-    spread = np.full((prepared.data.shape[0], scores.shape[1]), np.nan)
+    spread = np.full((prepared.data.shape[0], *scores.shape[1:]), np.nan)
     spread[prepared.kept] = scores
     return spread
 

@@ -12,8 +12,10 @@ from ..foundations.prepared import Prepared, prepare
 from ..foundations.subspace import orthonormal
 from ..foundations.threads import one_blas_thread
 from .assemble import assemble, noted
+from .caution import with_caution
 from .conditional import Models
-from .variational import MAX_SWEEPS, Solution, fit_models, spectral_start, start_from
+from .spectral_start import spectral_start
+from .variational import MAX_SWEEPS, Solution, fit_models, start_from, strengths
 
 
 @one_blas_thread()
@@ -41,20 +43,21 @@ def bayes_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) ->
     prepared = prepare(read_data(x), center, scale)
     rank = prepared.check_rank(rank)
     solution, spare = solve_bayes(prepared, rank)
-    basis, supported = span_of(solution.models, spare)
     fit = assemble(
         prepared,
-        basis[0],
-        model=solution.models,
+        span_of(solution.models, spare)[0],
+        model=with_caution(prepared.cells, solution.models),
+        noise=float(solution.models.noise[0]),
         method="bayes",
         settings={"estimator": "bayes_pca", "rank": rank, "center": center, "scale": scale},
         converged=report_convergence(solution),
         n_iter=int(solution.n_iter[0]),
     )
-    if supported[0] < min(rank, prepared.shape[1] - 1):
+    supported = np.count_nonzero(strengths(prepared.cells, solution.models) > 1.5)
+    if supported < solution.models.rank:
         note = (
-            f"The data supports only {supported[0]} of the {rank} components; the others were "
-            "shrunk to zero, and their loadings are noise. See choose_rank."
+            f"The data supports only {supported} of the {rank} components; the others are no "
+            "stronger than noise, and were shrunk toward zero. See choose_rank."
         )
         return noted(fit, note)
     return fit
@@ -78,8 +81,8 @@ def report_convergence(solution: Solution) -> bool:
     return bool(solution.converged.all())
 
 
-def span_of(models: Models, spare: Array) -> tuple[Array, Array]:
-    """Each model's subspace, topped up from ``spare`` where it was shrunk; and the true ranks."""
+def span_of(models: Models, spare: Array) -> Array:
+    """Each model's subspace, topped up from ``spare`` where it was shrunk to nothing."""
     weights = models.a[:-1].swapaxes(0, 1)
     _, sizes, vectors = np.linalg.svd(weights, full_matrices=False)
     supported = (sizes**2 > 1e-3 * models.noise[:, None]).sum(axis=1)
@@ -89,4 +92,4 @@ def span_of(models: Models, spare: Array) -> tuple[Array, Array]:
         kept = vectors[problem, : supported[problem]]
         rest = np.linalg.svd(spare - (spare @ kept.T) @ kept, full_matrices=False)[2]
         bases[problem] = orthonormal(np.vstack([kept, rest])[: len(spare)])
-    return bases, supported
+    return bases

@@ -15,6 +15,13 @@ from ..foundations.fit import CellModel
 from ..foundations.threads import sum_blocks
 
 
+def least_noise(variances: Array, share: float = 1e-9) -> Array:
+    """A floor for columns of these variances, below which rounding would rule sparse rows' scores."""
+    middle = variances.shape[-1] // 2
+    typical = np.partition(variances, middle, axis=-1)[..., middle]
+    return np.maximum(share * typical, 1e-11 * variances.max(axis=-1)) + 1e-100
+
+
 @dataclass(frozen=True)
 class Models:
     """A stack of B models of the same columns.
@@ -72,7 +79,7 @@ class Models:
             getattr(self, name)[chosen] = getattr(other, name)
 
     def standardized(self) -> "Models":
-        """The same models, with z standard normal."""
+        """The same models with z standard normal, and enough noise to predict stably."""
         k, count = self.rank, len(self.noise)
         change = np.zeros((count, k + 1, k + 1))
         change[:, :k, :k] = np.linalg.cholesky(self.score_covariance).mT
@@ -80,9 +87,11 @@ class Models:
         # The change acts linearly on packed matrices; this is its matrix.
         units = packed.unpack(np.eye(len(self.uncertainty))).T[:, None]
         on_packed = packed.pack((change @ units @ change.mT).T).swapaxes(0, 1)
+        a = change @ self.a.swapaxes(0, 1)
         return replace(
             self,
-            a=(change @ self.a.swapaxes(0, 1)).swapaxes(0, 1),
+            a=a.swapaxes(0, 1),
+            noise=np.maximum(self.noise, least_noise((a[:, :k] ** 2).sum(axis=1))),
             uncertainty=(on_packed @ self.uncertainty.swapaxes(0, 1)).swapaxes(0, 1),
             score_mean=np.zeros((count, k)),
             score_covariance=np.tile(np.eye(k), (count, 1, 1)),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..foundations.arrays import Array, Seed
+from ..foundations.cells import with_nan
 from ..foundations.data import read_data, refuse_sparse
 from ..foundations.errors import InputError
 from ..foundations.options import (
@@ -86,7 +87,7 @@ def missing(
     refuse_sparse(data, "missing")
     usual = MECHANISMS[check_choice(mechanism, "mechanism", MECHANISMS)]
     factor = 1 if observed is None else check_fraction(observed, "observed") / usual
-    (n, p), values = data.shape, np.where(data.values == data.values, data.values, np.nan)
+    (n, p), values = data.shape, with_nan(data.values)
     # A child stream, so that the seed which drew the data does not also shape its mask.
     generator = check_rng(rng).spawn(1)[0]
     chance: Any = usual

@@ -65,7 +65,9 @@ def _perturbed(fit: Fit, draws: int, rng: np.random.Generator) -> Iterator[Model
 
 def _gaussian(covariances: Array, rng: np.random.Generator) -> Array:
     """One draw for each packed covariance, which may be singular."""
-    matrices = packed.unpack(covariances).T
-    jitter = 1e-10 * np.trace(matrices, axis1=1, axis2=2)[:, None, None] + 1e-300
-    roots = np.linalg.cholesky(matrices + jitter * np.eye(matrices.shape[-1]))
-    return (roots @ rng.standard_normal((*roots.shape[:2], 1)))[..., 0].T
+    values, vectors = np.linalg.eigh(packed.unpack(covariances).T)
+    # The symmetric root does not depend on the eigenvectors' arbitrary signs.
+    along = np.sqrt(np.maximum(values, 0))[..., None] * (
+        vectors.mT @ rng.standard_normal((*values.shape, 1))
+    )
+    return (vectors @ along)[..., 0].T

@@ -105,8 +105,8 @@ def check_grid(alpha: Any, path: Any, layout: Any, window: Any, p: int) -> tuple
         plain, strengths = PATHS[path], np.array(POOLED_STRENGTHS[path])
     else:
         given = check_strengths(alpha, path)
-        alpha = given.ravel().tolist() if given.ndim else float(given)
         plain = np.union1d(given, [0.0]) if given.ndim else given[None]
+        alpha = plain.tolist() if len(plain) > 1 else float(plain[0])
         strengths = plain[plain > 0]
     options = {"alpha": alpha, "path": path, "layout": layout, "window": window}
     if window is not None:

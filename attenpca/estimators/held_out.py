@@ -9,6 +9,7 @@ from ..foundations.arrays import Array, slices, squared_norms
 from ..foundations.dense import DenseCovariances
 from ..foundations.subspace import Subspaces, principal_axes
 from ..foundations.wide import RowCovariances
+from .conditional import least_noise
 
 Covariances = DenseCovariances | RowCovariances
 
@@ -75,18 +76,17 @@ class Split:
         else:
             projected = coordinates @ self.covariances.project(frame)[:, None] @ coordinates.mT
         bases, variances = principal_axes(subspaces.bases(), projected)
-        total = self.covariances.diagonal.sum(axis=1)[:, None]
-        signal, noise = signal_and_noise(variances, total, bases.shape[-1])
+        signal, noise = signal_and_noise(variances, self.covariances.diagonal[:, None])
         return bases, np.moveaxis(noise / np.maximum(signal, 1e-9 * noise), 2, 0)
 
 
-def signal_and_noise(variances: Array, total: Array | float, p: int) -> tuple[Array, Array]:
+def signal_and_noise(variances: Array, columns: Array) -> tuple[Array, Array]:
     """The low-rank-plus-noise model of a fit that has none of its own.
 
     The noise is the mean variance outside the subspace. At full rank it is the smallest variance,
     which makes the model the whole covariance.
     """
-    rank = variances.shape[-1]
+    rank, p, total = variances.shape[-1], columns.shape[-1], columns.sum(axis=-1)
     outside = (total - variances.sum(axis=-1)) / (p - rank) if rank < p else variances[..., -1]
-    noise = np.maximum(outside, 1e-12 * total / p + 1e-300)[..., None]
+    noise = np.maximum(outside, least_noise(columns))[..., None]
     return np.maximum(variances - noise, 0), noise

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..foundations.arrays import Array
 from ..foundations.cells import Block, Cells, Factor
-from .variational import fit_models, spectral_start, start_from
+from .spectral_start import spectral_start
+from .variational import fit_models, start_from
 
 
 @dataclass(frozen=True)

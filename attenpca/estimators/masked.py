@@ -77,7 +77,11 @@ def masked_target_pca(
     converged = end.converged and not any(capped)
     if not converged:
         warn(f"A masked-target descent hit max_iter={max_iter}. Raise it.", ConvergenceWarning)
-    options = {"mask_rate": "cv" if searching else given.tolist(), "block": block, "layout": shape}
+    options = {
+        "mask_rate": "cv" if searching else np.squeeze(rates).tolist(),
+        "block": block,
+        "layout": shape,
+    }
     return assemble(
         prepared,
         end.basis,

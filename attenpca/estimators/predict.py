@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..foundations.arrays import Array, slices, squared_norms
-from ..foundations.cells import Block, Cells, observed_entries, rescaled, to_cells
+from ..foundations.cells import Block, Cells, observed_entries, rescaled, to_cells, with_nan
 from ..foundations.convert import to_table
 from ..foundations.data import Data, read_new_rows
 from ..foundations.errors import InputError
@@ -37,7 +37,18 @@ def reconstruct(fit: Fit, x: Any) -> Array:
     """The rows of ``x`` projected on the subspace, in the data's units; the centre if empty."""
     data = read_for(fit, x)
     refuse_dense_result(data, "reconstruct")
-    rows = np.nan_to_num(_scores(fit, data), copy=False) @ (fit.loadings.T * fit.scale)
+    return from_scores(fit, _scores(fit, data))
+
+
+def residuals(fit: Fit, x: Any) -> Array:
+    """The rows less their reconstruction; NaN where missing."""
+    data = read_for(fit, x)
+    rows = reconstruct(fit, data)
+    return np.subtract(with_nan(data.values), rows, out=rows)
+
+
+def from_scores(fit: Fit, scores: Array) -> Array:
+    rows = np.nan_to_num(scores) @ (fit.loadings.T * fit.scale)
     rows += fit.center
     return rows
 
@@ -53,8 +64,7 @@ def reconstruction_loss(fit: Fit, x: Any) -> Array:
             losses[rows] = squared_norms(z)
         return losses
     for block, scores in _incomplete_blocks(fit, data):
-        residuals = block.residuals(scores, basis)
-        squares = residuals.squares().by_row(np.ones(data.shape[1])) * unit_of(fit) ** 2
+        squares = block.residuals(scores, basis).row_squares() * unit_of(fit) ** 2
         losses[block.rows] = np.where(block.counts > 0, squares, np.nan)
     return losses
 
@@ -145,9 +155,7 @@ def model_of(fit: Fit) -> Models:
     if fit.model is not None:
         return from_cell_model(fit.model, unit)
     columns = fit.column_variances / unit**2
-    signal, noise = signal_and_noise(
-        fit.variances / unit**2, columns.sum(), np.count_nonzero(columns)
-    )
+    signal, noise = signal_and_noise(fit.variances / unit**2, columns[columns > 0])
     weights = fit.loadings.T * np.sqrt(signal)[:, None]
     model = point_models(np.vstack([weights, np.zeros(len(columns))])[:, None], noise)
     return replace(model, column_noise=np.maximum(columns - squared_norms(weights.T), 0)[None])
@@ -188,7 +196,7 @@ def is_fitted_data(fit: Fit, data: Data) -> bool:
     if data.shape[0] != len(fit.scores):
         return False
     unit = unit_of(fit)
-    if not np.allclose(_scores(fit, data) / unit, fit.scores / unit, 1e-7, 1e-6, equal_nan=True):
+    if not np.allclose(_scores(fit, data) / unit, fit.scores / unit, 1e-7, 1e-5, equal_nan=True):
         return False
     if not data.complete:
         return True

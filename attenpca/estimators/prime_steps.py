@@ -18,12 +18,13 @@ class Problem:
 
     cells: Cells
     threshold: Array
+    counts: Array
 
 
 def screened(cells: Cells, counts: Array, n_columns: int, rank: int, sigma: float) -> Problem:
     """``counts`` and ``n_columns`` include constant columns, as the paper's rule does."""
     threshold = np.maximum(counts / (n_columns * sigma**2), 1e-14)
-    return Problem(cells, np.where((counts > rank) | (counts == n_columns), threshold, 2.0))
+    return Problem(cells, np.where((counts > rank) | (counts == n_columns), threshold, 2.0), counts)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Regression:
 def regress(problem: Problem, basis: Array) -> Regression:
     rank, cells = len(basis), problem.cells
     products = packed.outer(basis)
-    scores, residuals, used, squares, count = [], [], [], 0.0, 0.0
+    scores, residuals, used, squares = [], [], [], 0.0
     for block in cells.blocks:
         gram = block.mask.by_row(products)
         shifted = gram.copy()
@@ -56,7 +57,6 @@ def regress(problem: Problem, basis: Array) -> Regression:
         residuals.append(block.residuals(fitted, basis))
         used.append(passed)
         squares += max(block.row_squares @ passed - np.vdot(fitted, right), 0)
-        count += block.counts @ passed
     flags = np.concatenate(used)
     if np.count_nonzero(flags) < rank:
         raise InputError(
@@ -64,7 +64,7 @@ def regress(problem: Problem, basis: Array) -> Regression:
             f"rank = {rank} observed cells in a row, well spread over the loadings. "
             "Lower the rank, raise sigma, or use bayes_pca, which uses every row."
         )
-    return Regression(basis, scores, residuals, used, flags, squares / count)
+    return Regression(basis, scores, residuals, used, flags, squares / (problem.counts @ flags))
 
 
 @dataclass

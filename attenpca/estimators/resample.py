@@ -114,7 +114,8 @@ class Resampler:
         if options["scale"] or variances[-1] < 1e-8 * variances[0]:
             return False
         if options["estimator"] == "bayes_pca":
-            return not self.data.is_sparse and len(self.fit.center) <= 128
+            cautious = self.fit.model and self.fit.model.noise != self.fit.noise_variance
+            return not (self.data.is_sparse or cautious) and len(self.fit.center) <= 128
         return options["estimator"] == "fit_projector"
 
     @cached_property
@@ -167,7 +168,7 @@ class Resampler:
             else:
                 covariances = sample.covariances(counts[members])[0]
             if grid is None:
-                bases = span_of(solution.models, self.fit.loadings.T[:, self._prepared.live])[0]
+                bases = span_of(solution.models, self.fit.loadings.T[:, self._prepared.live])
             else:
                 bases = grid.solve(covariances, rank, chosen[members], rough=True)
                 refits.alpha[members] = grid.alpha[chosen[members]]

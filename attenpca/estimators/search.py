@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..foundations.arrays import Array, slices
+from ..foundations.cells import with_nan
 from ..foundations.data import Data, read_new_rows, refuse_sparse
 from ..foundations.errors import InputError
 from ..foundations.options import check_rank, check_seed
@@ -85,9 +86,8 @@ class Holdout:
         if self.validation is None:
             ones = np.ones((1, prepared.shape[0]))
             return cross_validate(sample, candidates, ones, self._labels(prepared)[None], by_row)
-        values = self.validation.values
-        observed = values == values
-        values = np.where(observed, values, np.nan)[observed.any(axis=1)]
+        values = with_nan(self.validation.values)
+        values = values[~np.isnan(values).all(axis=1)]
         covariances, mean = sample.whole
         rows = prepared.standardize(values) - mean
         split = Split(covariances, rows[None], np.ones((1, len(rows))))

@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..foundations import packed
-from ..foundations.arrays import Array, squared_norms
+from ..foundations.arrays import Array, diagonals, squared_norms
 from ..foundations.cells import Block, Cells
-from ..foundations.eigen import leading
-from ..foundations.subspace import orthonormal
 from ..foundations.threads import sum_blocks
-from .conditional import Models, point_models, second_moments
+from .conditional import Models, least_noise, point_models, second_moments
 
 MAX_SWEEPS = 1000
+EARLY_SWEEPS = 8
 TOLERANCE = 1e-3
 # As a share of a cell's variance; it keeps the small systems solvable on noise-free data.
 NOISE_FLOOR = 1e-12
@@ -38,34 +37,27 @@ class RowSums:
     total: Array
 
 
-def spectral_start(cells: Cells, rank: int) -> Array:
-    """Rough leading vectors of the zero-filled data, with nothing p × p for many columns.
+def strengths(cells: Cells, model: Models) -> Array:
+    """Each component's signal, over the least that can be told from noise in data of this size.
 
-    Columns are balanced by their counts, and the diagonal, which sampling inflates, is deflated.
+    That least is σ²·√(p/n) for complete data (Baik, Ben Arous and Péché), over the observed share.
     """
     n, p = cells.shape
-    counts, _, squares = cells.column_totals(np.ones(n))
-    balance = 1 / np.sqrt(counts + 0.1 * counts.mean())
-    excess = (1 - counts / n) * squares * balance**2
+    signal = np.linalg.eigvalsh(model.a[:-1, 0] @ model.a[:-1, 0].T)[::-1]
+    return signal / (model.noise * np.sqrt(p / n) * n * p / cells.row_counts.sum())
 
-    def apply(vectors: Array) -> Array:
-        scaled = vectors * balance
-        (image,) = sum_blocks(
-            lambda b: (b.values.by_column(b.values.by_row(scaled)),), cells.blocks
-        )
-        return image * balance - (excess - excess.min()) * vectors
 
-    if p <= 32:
-        basis = np.eye(p)
-    else:
-        # Dealt out in order of size, so that the order of the columns cannot matter.
-        basis = np.empty((min(p, rank + 4), p))
-        basis[:, np.argsort(squares)] = np.random.default_rng(0).standard_normal(basis.shape)
-        for _ in range(3):
-            basis = orthonormal(apply(basis))
-    image = apply(basis)
-    rotation = leading(image @ basis.T, rank)[1]
-    return orthonormal(rotation @ basis * balance)
+def _modest_variance(counts: Array, squares: Array, rank: int) -> Array:
+    """A cell's variance outside the ``rank`` largest columns, which bounds the noise.
+
+    The plain mean would be ruled by one column in large units.
+    """
+    order = np.argsort(squares, axis=1)[:, : max(squares.shape[1] - rank, 1)]
+    cells, total = (np.take_along_axis(part, order, 1).sum(axis=1) for part in (counts, squares))
+    return (
+        np.maximum(total / np.maximum(cells, 1), 1e-16 * squares.sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
+        + 1e-100
+    )
 
 
 def start_from(cells: Cells, basis: Array) -> Models:
@@ -74,7 +66,7 @@ def start_from(cells: Cells, basis: Array) -> Models:
     counts, _, squares = cells.column_totals(np.ones(cells.shape[0]))
     variance = squares.sum() / counts.sum()
     a = np.vstack([basis * np.sqrt(variance * p / k), np.zeros(p)])
-    return point_models(a[:, None], np.array([0.1 * variance]))
+    return point_models(a[:, None], 0.1 * _modest_variance(counts[None], squares[None], k))
 
 
 def fit_models(
@@ -86,12 +78,17 @@ def fit_models(
     n_iter, converged = np.zeros(count, dtype=int), np.zeros(count, dtype=bool)
     active, models = np.arange(count), result.take(np.arange(count))
     counts, _, squares = cells.column_totals(weights)
+    modest = _modest_variance(counts, squares, start.rank)
     for sweep in range(1, MAX_SWEEPS + 1):
         previous = models
         sums = _row_sums(cells, models, weights[active])
         models = _update_columns(_update_score_prior(models, sums, center), sums, center)
         models = _update_noise(models, sums, counts[active], squares[active])
         settled = _change(previous, models) < tolerance
+        if sweep <= EARLY_SWEEPS:
+            # A large column that is not yet fitted must not pass for noise, and prune the rest.
+            settled &= models.noise <= 2 * modest[active]
+            models = replace(models, noise=np.minimum(models.noise, 2 * modest[active]))
         done = settled | (sweep == MAX_SWEEPS)
         if done.any():
             result.put(active[done], models.take(done))
@@ -103,7 +100,11 @@ def fit_models(
 
 
 def model_for_basis(cells: Cells, basis: Array, center: bool) -> Models:
-    """EM for the score covariance and noise with the basis fixed, then one column update."""
+    """EM for the score covariance and noise with the basis fixed, then one column update.
+
+    A basis that noise alone could have given is overfitted, and would predict worse than the
+    column means; the sweeps then go on until they settle.
+    """
     weights = np.ones((1, cells.shape[0]))
     counts, _, squares = cells.column_totals(weights)
     models = start_from(cells, basis)
@@ -112,9 +113,12 @@ def model_for_basis(cells: Cells, basis: Array, center: bool) -> Models:
         models = _update_noise(_update_score_prior(models, sums, False), sums, counts, squares)
         if abs(np.log(models.noise / previous.noise)[0]) < 0.01:
             break
-    return _update_noise(
-        _update_columns(models, sums, center), sums, counts, squares
-    ).standardized()
+    edge = 2 + np.sqrt(cells.shape[1] / cells.shape[0])
+    overfitted = strengths(cells, models.standardized())[-1] < 2 * edge
+    models = _update_noise(_update_columns(models, sums, center), sums, counts, squares)
+    return (
+        fit_models(cells, models, weights, center).models if overfitted else models.standardized()
+    )
 
 
 def _row_sums(cells: Cells, models: Models, weights: Array) -> RowSums:
@@ -133,6 +137,7 @@ def _update_score_prior(models: Models, sums: RowSums, center: bool) -> Models:
     average = packed.unpack(sums.total / sums.total[-1]).T
     mean = average[:, k, :k] * center
     covariance = average[:, :k, :k] - mean[:, None] * mean[..., None]
+    diagonals(covariance)[:] += 1e-12 * diagonals(average)[:, :k]
     return replace(models, score_mean=mean, score_covariance=covariance)
 
 
@@ -141,7 +146,7 @@ def _update_columns(models: Models, sums: RowSums, center: bool) -> Models:
     inner = packed.length(k)
     prior = packed.unpack(models.moments[:inner].mean(axis=-1)).T
     prior += (
-        np.eye(k) * 1e-14 * np.trace(prior, axis1=1, axis2=2)[:, None, None] + np.eye(k) * 1e-300
+        np.eye(k) * 1e-14 * np.trace(prior, axis1=1, axis2=2)[:, None, None] + np.eye(k) * 1e-100
     )
     gram = sums.moments.copy()
     gram[:inner] += packed.pack(np.linalg.inv(prior).T * models.noise)[..., None]
@@ -157,8 +162,10 @@ def _update_columns(models: Models, sums: RowSums, center: bool) -> Models:
 def _update_noise(models: Models, sums: RowSums, counts: Array, squares: Array) -> Models:
     residual = squares - 2 * (models.a * sums.cross).sum(axis=0)
     residual = np.maximum(residual + packed.inner(models.moments, sums.moments), 0)
-    floor = NOISE_FLOOR * squares.sum(axis=1) + 1e-300
-    noise = np.maximum(residual.sum(axis=1), floor) / counts.sum(axis=1)
+    noise = np.maximum(
+        residual.sum(axis=1) / np.maximum(counts.sum(axis=1), 1),
+        least_noise(squares / np.maximum(counts, 1), NOISE_FLOOR),
+    )
     # A small column inherits uncertainty from the pooled noise; its own spread caps that.
     seen = np.maximum(counts, 1)
     own = np.minimum(residual, squares * (1 + 20 / seen)) / seen
@@ -174,6 +181,6 @@ def _change(old: Models, new: Models) -> Array:
     outside = squared_norms(weights - (weights @ before.mT) @ before).sum(axis=1)
     yardstick = np.minimum(np.maximum(signal, new.noise), 9 * p * new.noise)
     # At its floor the noise is all rounding.
-    noisy = new.noise * p > 100 * NOISE_FLOOR * signal
+    noisy = new.noise > 100 * least_noise(squared_norms(weights.mT), NOISE_FLOOR)
     drift = 0.1 * np.abs(np.log(new.noise / old.noise)) * noisy
     return np.maximum(np.sqrt(outside / yardstick), drift)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import Array, slices
+from .threads import map_blocks
 
 # Below this observed share, sparse products beat dense ones.
 SPARSE_SHARE = 0.2
@@ -36,6 +37,9 @@ class Factor:
 
     def squares(self) -> "Factor":
         return Factor(self.matrix**2) if self.is_dense else self.like(self.matrix.data**2)
+
+    def row_squares(self) -> Array:
+        return self.squares().by_row(np.ones(self.matrix.shape[1]))
 
     def like(self, entries: Array) -> "Factor":
         """Other entries in the same sparse pattern."""
@@ -80,7 +84,7 @@ class Block:
 
     @cached_property
     def row_squares(self) -> Array:
-        return self.values.squares().by_row(np.ones(self.mask.matrix.shape[1]))
+        return self.values.row_squares()
 
     def residuals(self, scores: Array, basis: Array) -> Factor:
         """Values less scoresᵀ·basis, on the observed cells."""
@@ -106,6 +110,14 @@ class Cells:
     def row_counts(self) -> Array:
         return np.concatenate([block.counts for block in self.blocks])
 
+    def row_errors(self, scores: Array, basis: Array) -> Array:
+        """Each row's squared error about scoresᵀ·basis, on its observed cells."""
+
+        def of_block(block: Block) -> Array:
+            return block.residuals(scores[:, block.rows], basis).row_squares()
+
+        return np.concatenate(list(map_blocks(of_block, self.blocks)))
+
     def column_totals(self, weights: Array) -> tuple[Array, Array, Array]:
         """Weighted count, sum and sum of squares of each column, for each row of weights."""
         totals = np.zeros((3, *weights.shape[:-1], self.shape[1]))
@@ -117,19 +129,23 @@ class Cells:
         return totals[0], totals[1], totals[2]
 
 
+def with_nan(values: Any) -> Array:
+    """A dense copy with quiet NaN where missing. R's NA is a signalling one, and makes NumPy warn."""
+    if isinstance(values, np.ndarray):
+        return np.where(values == values, values, np.nan)
+    dense = np.full(values.shape, np.nan)
+    dense[np.repeat(np.arange(len(dense)), np.diff(values.indptr)), values.indices] = values.data
+    return dense
+
+
 def observed_entries(values: Any) -> Any:
     """Dense data with NaN, or CSR, in whichever of those two forms suits its observed share."""
     n, p = values.shape
     if not isinstance(values, np.ndarray):
-        if values.nnz < SPARSE_SHARE * n * p:
-            return values
-        dense = np.full((n, p), np.nan)
-        dense[np.repeat(np.arange(n), np.diff(values.indptr)), values.indices] = values.data
-        return dense
+        return values if values.nnz < SPARSE_SHARE * n * p else with_nan(values)
     observed = values == values
     if n * p < 20_000 or np.count_nonzero(observed) >= SPARSE_SHARE * n * p:
-        # Copied with quiet NaNs, since R's NA is a signalling one.
-        return np.where(observed, values, np.nan)
+        return with_nan(values)
     flat = np.flatnonzero(observed)
     rows = flat // p
     columns = flat - rows * p

@@ -29,6 +29,11 @@ class Data(Table):
     def is_sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
+    def column_counts(self) -> Array:
+        if self.is_sparse:
+            return np.bincount(self.values.indices, minlength=self.shape[1])
+        return np.count_nonzero(self.values == self.values, axis=0)
+
     def take(self, rows: Array | slice) -> "Data":
         values = self.values[rows]
         sums = None if self.is_sparse else _finite_sums(values)

@@ -1,12 +1,14 @@
 """Leading eigenvectors of one symmetric matrix or operator: algebraically largest first."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
 from .arrays import Array
+from .errors import InputError
 from .threads import all_blas_threads
 
 
@@ -59,12 +61,19 @@ def leading_of_operator(
     """As ``leading``, for a matrix known by its action on rows of vectors."""
     if size <= max(2 * count + 2, 64):
         return leading(apply(np.eye(size)), count)
-    from scipy.sparse.linalg import LinearOperator, eigsh
+    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     operator = LinearOperator((size, size), lambda v: apply(v.reshape(1, size))[0], dtype=float)
     start = np.random.default_rng(0).standard_normal(size)
-    width = min(size, max(3 * count, 20))
-    values, vectors = eigsh(operator, count, which="LA", v0=start, ncv=width, tol=tolerance)
+    width = max(3 * count, 20)
+    # A tight cluster at the cut needs a wider basis; if even that fails, it is a tie in effect.
+    for widen, accuracy in ((1, tolerance), (5, tolerance), (5, 1e-9), (5, 1e-4)):
+        options = {"ncv": min(size, widen * width), "tol": accuracy, "maxiter": 100}
+        with suppress(ArpackNoConvergence):
+            values, vectors = eigsh(operator, count, which="LA", v0=start, **options)
+            break
+    else:
+        raise InputError("The leading eigenvalues are too crowded to separate. Try another rank.")
     order = np.argsort(-values)
     return values[order], vectors.T[order]
 

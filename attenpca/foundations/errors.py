@@ -1,13 +1,13 @@
 """The package's errors and warnings."""
 
+import contextlib
 import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_INTERNAL = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
 _silenced: ContextVar[bool] = ContextVar("silenced", default=False)
 
 
@@ -28,12 +28,12 @@ def warn(message: str, category: type[Warning] = AttenpcaWarning) -> None:
     if _silenced.get():
         return
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_INTERNAL):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
-@contextmanager
+@contextlib.contextmanager
 def silenced() -> Iterator[None]:
     """Drop the warnings of inner fits, which their caller counts and reports once.
 

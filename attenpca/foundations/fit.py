@@ -64,6 +64,7 @@ class Fit:
     ----------
     loadings : p × k, orthonormal; each column's entry of largest magnitude is positive.
     scores : n × k; NaN for a row with nothing observed.
+    row_loss : each fitted row's squared distance from the subspace, on its observed cells.
     variances : the variance along each loading (divisor n − 1), decreasing.
     column_variances : the variance of each column. With missing cells, all variances are those
         of the expected covariance.
@@ -81,6 +82,7 @@ class Fit:
 
     loadings: Array
     scores: Array
+    row_loss: Array
     variances: Array
     column_variances: Array
     center: Array
@@ -148,9 +150,13 @@ def check_fit(fit: Any) -> Fit:
             f"fit must be the result of an attenpca estimator; got {type(fit).__name__}. "
             "The fit comes first, then the data."
         )
-    if fit.format_version > FORMAT_VERSION:
+    check_format(fit.format_version)
+    return fit
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"This fit has format version {fit.format_version}, and this attenpca reads up to "
+            f"This fit has format version {version}, and this attenpca reads up to "
             f"{FORMAT_VERSION}. Upgrade attenpca."
         )
-    return fit

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, slices
-from .cells import Cells, column_groups, observed_entries, rescaled, to_cells
+from .arrays import Array, slices, squared_norms
+from .cells import Cells, column_groups, observed_entries, rescaled, to_cells, with_nan
 from .columns import ColumnSummary, summarize_complete, summarize_incomplete
 from .data import Data
 from .errors import InputError
 from .options import check_flag, check_rank
 from .threads import map_blocks
+
+# Conditioning on observed cells squares this ratio of column spreads.
+MAX_SIZE_RATIO = 1e5
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Prepared:
     """Estimators see ``kept`` rows and ``live`` columns, as (x − center) / (scale · unit).
 
     ``unit`` is a power of two that keeps squares within range; it is 1 for ordinary data.
+    ``near_origin`` says that the data needs only centring, and that this can come after a product.
     """
 
     data: Data
@@ -32,13 +36,23 @@ class Prepared:
     scaled: bool
     center: Array
     scale: Array
+    sizes: Array
     unit: float
-    far_from_origin: bool
+    near_origin: bool
 
     def check_rank(self, rank: Any, name: str = "rank") -> int:
         n, p = self.shape
         reason = f"x has {n} rows with data and {p} columns that vary."
-        return check_rank(rank, min(n - self.centered, p), reason, name)
+        rank = check_rank(rank, min(n - self.centered, p), reason, name)
+        if not (self.complete or self.scaled):
+            sizes = np.sort(self.sizes)[::-1]
+            if sizes[0] > MAX_SIZE_RATIO * sizes[min(rank, p - 1)]:
+                raise InputError(
+                    f"Column {self.data.column_label(int(self.sizes.argmax()))} of x is over "
+                    "100,000 times as spread as most others, and rounding would then spoil the "
+                    "missing cells. Use scale=True, or put that column in smaller units."
+                )
+        return rank
 
     def standardize(self, values: Array) -> Array:
         """Dense rows with all the columns, in working units."""
@@ -50,23 +64,29 @@ class Prepared:
     @cached_property
     def z(self) -> Array:
         """All the kept rows in working units: dense, with NaN where missing."""
-        return self.standardize(self.data.values[self.kept])
+        return self.standardize(self.entries if self.complete else with_nan(self.entries))
 
-    def project(self, basis: Array) -> Array:
-        """Scores of complete data. Near the origin, centring afterwards loses nothing."""
+    def project(self, basis: Array) -> tuple[Array, Array]:
+        """Scores of complete data, and each row's squared distance from the centre."""
         if "z" in self.__dict__:
-            return self.z @ basis.T
+            return self.z @ basis.T, squared_norms(self.z)
         n, p = self.entries.shape
-        weights, offset = np.zeros((len(basis), p)), self.center * self.far_from_origin
-        weights[:, self.live] = basis / (self.scale[self.live] * self.unit)
-        scores, rest = np.empty((len(basis), n)), weights @ (self.center - offset)
+        scores, squares = np.empty((len(basis), n)), np.empty(n)
+        weights = np.vstack([basis, self.center[self.live]])
+        offsets = weights @ weights[-1, :, None]
 
         def of_block(rows: slice) -> None:
-            block = self.entries[rows] - offset if self.far_from_origin else self.entries[rows]
-            np.subtract(weights @ block.T, rest[:, None], out=scores[:, rows])
+            block = self.entries[rows]
+            if self.near_origin:
+                products = weights @ block.T - offsets
+                scores[:, rows] = products[:-1]
+                squares[rows] = squared_norms(block) - 2 * products[-1] - offsets[-1]
+            else:
+                block = self.standardize(block)
+                scores[:, rows], squares[rows] = basis @ block.T, squared_norms(block)
 
-        list(map_blocks(of_block, list(slices(n, p, 2**19))))
-        return scores.T
+        list(map_blocks(of_block, list(slices(n, p))))
+        return scores.T, squares
 
     @cached_property
     def cells(self) -> Cells:
@@ -120,11 +140,11 @@ def prepare(data: Data, center: Any, scale: Any) -> Prepared:
         )
     spread = np.ones(p) if summary.spread is None else summary.spread
     live = slice(None) if n_live == p else np.flatnonzero(varies)
-    far = bool((np.abs(summary.center) > 100 * summary.size).any())
     unit = _working_unit(summary)
+    near = not scale and unit == 1 and bool((np.abs(summary.center) < 100 * summary.size).all())
     return Prepared(
         data, entries, complete, kept, live, (n, int(n_live)), center, scale,
-        summary.center, spread, unit, far or unit != 1,
+        summary.center, spread, summary.size, unit, near,
     )  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, diagonals, nonzero_first, squared_norms
+from .arrays import Array, diagonals, nonzero_first
 from .davidson import Frame, Operator, grow_frame
 from .eigen import leading, leading_of_operator
 from .pencil import pencil_path
@@ -100,7 +100,7 @@ class RowCovariances:
         """A frame for the probes, and the α = 0 eigenvalues that were found on the way."""
         n_start = rank + 2 + rank // 2 if rough else rank + max(6, rank)
         values, mixtures = self._head(n_start + 1) if rough else self.spectrum
-        rounding = 1e-13 * values[:, :1, None] + 1e-300
+        rounding = 1e-13 * values[:, :1, None] + 1e-40 * self.gram.max()
         start = self._to_columns(mixtures[:, :n_start])
         start /= np.sqrt(np.maximum(values[:, :n_start, None], rounding))
 
@@ -198,7 +198,7 @@ class RowCovariances:
             return image if self.extra is None else image + self.extra(vectors)
 
         # ARPACK's test is relative to each eigenvalue, so those near zero are lifted.
-        lift = 2 * loss.max() + 1e-6 * squared_norms(rows).max()
+        lift = 2 * loss.max() + 1e-6 * self.gram.max() / len(self.z)
         values, basis = leading_of_operator(lambda v: apply(v) + lift * v, size, rank)
         # Lanczos can miss a copy of a repeated eigenvalue: look again outside what it found.
         while self._count_above(problem, alpha, values[-1] - lift, -1e-9) > rank:

@@ -14,9 +14,10 @@ class Replicates:
     """An estimate and R replicates of it.
 
     Replicate ``loadings`` (R × p × k; None when too many to keep) are matched to the estimate's in
-    order and sign, and ``cosines`` are the matched ones' inner products. Variances and shares stay
-    in decreasing order, since the j-th largest is their target; ``order`` gives the place of each
-    matched loading in it.
+    order and sign, and ``cosines`` are the matched ones' inner products.
+    ``loadings_spread`` is the standard deviation of the part at right angles to the estimate.
+    Variances and shares stay in decreasing order, since the j-th largest is their target; ``order``
+    gives the place of each matched loading in it.
     """
 
     estimated_loadings: Array
@@ -24,8 +25,7 @@ class Replicates:
     estimated_shares: Array
     order: Array
     loadings: Array | None
-    loadings_mean: Array
-    loadings_sd: Array
+    loadings_spread: Array
     cosines: Array
     variances: Array
     variance_shares: Array
@@ -33,7 +33,7 @@ class Replicates:
 
 @dataclass(frozen=True)
 class Aligned:
-    """One batch. ``sums`` and ``squares`` are of the loadings' deviations from the target."""
+    """One batch. ``sums`` and ``squares`` are of the parts at right angles to the target."""
 
     loadings: Array | None
     sums: Array
@@ -54,16 +54,20 @@ def matching(bases: Array, target: Array) -> tuple[Array, Array]:
     return order, np.where(np.take_along_axis(overlap, order[..., None], -1)[..., 0] < 0, -1.0, 1.0)
 
 
-def aligned(components: Components, good: Array, target: Array, keep: bool) -> Aligned:
-    bases = components.loadings[good]
+def matched(bases: Array, target: Array) -> Array:
     order, signs = matching(bases, target)
-    bases = bases[np.arange(len(bases))[:, None], order] * signs[..., None]
-    deviations = bases - target
+    return bases[np.arange(len(bases))[:, None], order] * signs[..., None]
+
+
+def aligned(components: Components, good: Array, target: Array, keep: bool) -> Aligned:
+    bases = matched(components.loadings[good], target)
+    cosines = np.einsum("rkp,kp->rk", bases, target)
+    deviations = bases - cosines[..., None] * target
     return Aligned(
         bases.mT if keep else None,
         deviations.sum(axis=0),
         (deviations**2).sum(axis=0),
-        np.einsum("rkp,kp->rk", bases, target),
+        cosines,
         components.variances[good],
         components.total[good],
     )
@@ -80,8 +84,7 @@ def joined(parts: list[Aligned], fit: Fit, order: Array, target: Array) -> Repli
         estimated_shares=fit.variance_shares,
         order=order,
         loadings=np.concatenate(kept) if kept else None,
-        loadings_mean=(target + shift).T,
-        loadings_sd=np.sqrt(np.maximum(spread, 0)).T,
+        loadings_spread=np.sqrt(np.maximum(spread, 0)).T,
         cosines=np.vstack([part.cosines for part in parts]),
         variances=variances,
         variance_shares=variances / np.concatenate([part.total for part in parts])[:, None],

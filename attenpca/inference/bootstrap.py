@@ -10,6 +10,7 @@ import numpy as np
 from ..estimators.predict import is_fitted_data, read_for
 from ..estimators.refit import moves_target, unattenuated
 from ..estimators.resample import Resampler
+from ..estimators.shrinkage import unshrunk
 from ..foundations.arrays import Array, Seed, slices
 from ..foundations.batches import check_executor, run_batches
 from ..foundations.data import Data
@@ -18,7 +19,7 @@ from ..foundations.fit import Fit
 from ..foundations.options import check_count, check_flag, check_labels, check_seed
 from ..foundations.subspace import distance
 from ..foundations.threads import one_blas_thread
-from .alignment import Replicates, aligned, joined, matching
+from .alignment import Replicates, aligned, joined, matched, matching
 
 # Past this many numbers, replicate loadings are kept only as their means and spreads.
 MAX_KEPT_LOADINGS = 2**23
@@ -36,6 +37,9 @@ class Bootstrap:
     alpha : each replicate's strength.
     angles : each replicate's sin Θ distance from the reference's subspace.
     next_variance : the variance of the first component left out, or 0.
+    limit_loadings, limit_variances, limit_shares : what the replicates estimate: the reference's
+        values, less Bayes PCA's shrinkage where cells are missing.
+    observed_shares : the share of rows in which each column is observed.
     n_rows, n_units : rows with data; and rows, or groups, resampled.
     n_failed, failures : how many refits could not be made, and how often for each reason.
     n_unconverged : refits that stopped short; they are kept.
@@ -47,6 +51,10 @@ class Bootstrap:
     alpha: Array
     angles: Array
     next_variance: float
+    limit_loadings: Array
+    limit_variances: Array
+    limit_shares: Array
+    observed_shares: Array
     n_rows: int
     n_units: int
     n_resamples: int
@@ -104,6 +112,7 @@ def bootstrap(
         units = _units(fit, codes)
         reference = unattenuated(fit, data, fit.rank) if moves_target(fit, retune) else fit
         next_variance = _next_variance(fit, data)
+        limit = unshrunk(reference, data)
     order, signs = (part[0] for part in matching(reference.loadings.T[None], fit.loadings.T))
     target = reference.loadings.T[order] * signs[:, None]
     keep = n_resamples * fit.loadings.size <= MAX_KEPT_LOADINGS
@@ -130,6 +139,10 @@ def bootstrap(
         alpha=np.concatenate(done.alpha),
         angles=np.concatenate(done.angles),
         next_variance=next_variance,
+        limit_loadings=matched(limit.loadings[None], target)[0].T,
+        limit_variances=limit.variances,
+        limit_shares=limit.shares,
+        observed_shares=data.column_counts() / np.count_nonzero(units >= 0),
         n_rows=int(np.count_nonzero(units >= 0)),
         n_units=int(units.max()) + 1,
         n_resamples=n_resamples,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..estimators.pooling import check_layout
-from ..estimators.predict import reconstruct, reconstruction_loss
+from ..estimators.predict import reconstruction_loss, residuals
 from ..foundations.arrays import Array, Seed
 from ..foundations.batches import check_executor, run_batches
 from ..foundations.data import Data, read_data, read_new_rows, refuse_sparse
 from ..foundations.errors import ConvergenceWarning, InputError, warn
 from ..foundations.fit import Fit
 from ..foundations.options import check_count, check_labels, check_level, check_seed
-from .gain import Gain, Margins, gain_of
+from .gain import Gain, Margins, gain_of, scoring_covariance
 from .methods import Method, check_methods
 
 
@@ -27,7 +27,7 @@ class Comparison:
     loss, alpha : methods × repeats; ``alpha`` is NaN for a method that has no strength.
     row_loss : methods × scored rows, averaged over the repeats that scored each.
     n_unconverged : for each method, the fits that stopped short; they are scored as they are.
-    overlap, clusters, half_loss : what ``gain`` needs to allow for the repeats' shared rows.
+    overlap, clusters, half_loss, scoring : what ``gain`` needs to allow for shared rows.
     """
 
     methods: tuple[str, ...]
@@ -40,6 +40,7 @@ class Comparison:
     overlap: float
     clusters: Array | None = None
     half_loss: Array | None = None
+    scoring: Array | None = None
 
     def gain(self, method: str, *, level: float = 0.95) -> Gain:
         """A method's gain over the reference, for the population that the rows came from."""
@@ -47,7 +48,10 @@ class Comparison:
             raise InputError(f"method must be one of {self.methods}; got {method!r}.")
         pair = [0, self.methods.index(method)]
         halves = None if self.half_loss is None else self.half_loss[pair]
-        margins = Margins(self.loss[pair], self.row_loss[pair], self.overlap, self.clusters, halves)
+        scoring = None if self.scoring is None else self.scoring[pair[1]]
+        margins = Margins(
+            self.loss[pair], self.row_loss[pair], self.overlap, self.clusters, halves, scoring
+        )
         return gain_of(margins, check_level(level))
 
     def __repr__(self) -> str:
@@ -113,12 +117,10 @@ def compare(
 
     task, seed = _Repeats(data, test, codes, rank, n_fit, chosen), check_seed(rng)
     done = task.run(repeats, seed, executor)
-    overlap, half_loss = n_fit / n, None
-    if test is not None and 2 * n_fit <= n:
-        overlap = n_fit / (n - n_fit)
-    elif test is not None:
+    half_loss = None
+    if test is not None and 2 * n_fit > n:
         # Draws of most of x hardly differ, so they cannot show what another x would have given.
-        overlap, half_loss = 1.0, replace(task, n_fit=n // 2).run(repeats, seed, executor).loss
+        half_loss = replace(task, n_fit=n // 2).run(repeats, seed, executor).loss
     for name, count in zip(chosen, done.unconverged, strict=True):
         if count:
             warn(f"{name}: {count} of {repeats} fits did not converge.", ConvergenceWarning)
@@ -132,9 +134,10 @@ def compare(
         alpha=done.alpha,
         row_loss=done.row_sums[:, scored] / done.row_counts[scored],
         n_unconverged=done.unconverged,
-        overlap=overlap,
+        overlap=n_fit / n,
         clusters=np.unique(codes[scored], return_inverse=True)[1] if grouped else None,  # type: ignore[index]
         half_loss=half_loss,
+        scoring=done.scoring / repeats if test is None else None,
     )
 
 
@@ -150,6 +153,7 @@ class _Scores:
     row_sums: Array
     row_counts: Array
     unconverged: Array
+    scoring: Array
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,7 @@ class _Repeats:
             whole.row_sums += part.row_sums
             whole.row_counts += part.row_counts
             whole.unconverged += part.unconverged
+            whole.scoring += part.scoring
         return whole
 
     def __call__(self, generators: list[np.random.Generator]) -> _Scores:
@@ -180,6 +185,7 @@ class _Repeats:
             np.zeros((shape[0], n_scored)),
             np.zeros(n_scored),
             np.zeros(shape[0], dtype=int),
+            np.zeros((shape[0], 2, 2)),
         )
         for repeat, generator in enumerate(generators):
             fitted, rest = self._draw(generator)
@@ -196,6 +202,9 @@ class _Repeats:
                         f"Method {name!r} failed on a draw of {self.n_fit} rows. {error}"
                     ) from error
                 losses = _loss_in_data_units(fit, test)
+                if not index:
+                    reference = losses
+                scores.scoring[index] += scoring_covariance(reference, losses, n_scored)
                 scores.loss[index, repeat] = losses.mean()
                 scores.row_sums[index, scored] += losses
                 scores.unconverged[index] += not fit.converged
@@ -216,7 +225,4 @@ def _loss_in_data_units(fit: Fit, data: Data) -> Array:
     """So that a method which scales its columns is scored like the others."""
     if (fit.scale == 1).all():
         return reconstruction_loss(fit, data)
-    observed = data.values == data.values
-    return ((np.where(observed, data.values, 0) - reconstruct(fit, data)) ** 2 * observed).sum(
-        axis=1
-    )
+    return np.nansum(residuals(fit, data) ** 2, axis=1)

@@ -29,6 +29,7 @@ class Margins:
 
     ``clusters`` labels rows that are not independent. The uncertainty from which rows could be
     fitted is ``overlap`` times the variance of ``fitting``, which is ``repeats`` if not given.
+    Where each repeat scores other rows, ``scoring`` is the part of its variance that this causes.
     """
 
     repeats: Array
@@ -36,6 +37,17 @@ class Margins:
     overlap: float
     clusters: Array | None = None
     fitting: Array | None = None
+    scoring: Array | None = None
+
+
+def scoring_covariance(reference: Array, loss: Array, n_rows: int) -> Array:
+    """Of the means of (reference, loss − reference), as these rows are drawn from ``n_rows``."""
+    if len(loss) < 2:
+        return np.zeros((2, 2))
+    # As shares of the mean, so that the squares stay in range.
+    pair = np.array([reference, loss - reference]) / (reference.mean() or 1)
+    pair -= pair.mean(axis=1, keepdims=True)
+    return pair @ pair.T * (1 / len(loss) - 1 / n_rows) / (len(loss) - 1)
 
 
 def gain_of(margins: Margins, level: float) -> Gain:
@@ -58,8 +70,13 @@ def gain_of(margins: Margins, level: float) -> Gain:
     parts = [(sums.var(ddof=1) * len(sums) / len(by_row) ** 2, len(sums) - 1)]
     if count > 1:
         fitting = margins.repeats if margins.fitting is None else margins.fitting
+        between = errors(fitting).var(ddof=1)
+        if margins.scoring is not None:
+            # The rows' own term already counts this. It is noisy, so never trust it with all.
+            contrast = np.array([1 - loss / reference, 1])
+            between = max(between - contrast @ margins.scoring @ contrast, between / 3)
         variance = errors(margins.repeats).var(ddof=1) / count
-        parts.append((variance + margins.overlap * errors(fitting).var(ddof=1), count - 1))
+        parts.append((variance + margins.overlap * between, count - 1))
     variance, estimate = sum(part for part, _ in parts), float(100 * (1 - loss / reference))
     if variance < 1e-26:
         estimate = round(estimate, 9) + 0.0
@@ -111,16 +128,21 @@ def gain_interval(
             "Losses must be finite and not negative, and each repeat must score a row."
         )
     rows = scored.any(axis=0)
-    if fit_share is None and not scored[:, rows].all():
-        overlap = 1 - float(scored[:, rows].mean())
-    else:
-        share = 0.5 if fit_share is None else check_fraction(fit_share, "fit_share", below=True)
-        overlap = share / (1 - share) if scored[:, rows].all() else share
+    splits, scoring = not scored[:, rows].all(), None
+    overlap = 1 - float(scored[:, rows].mean()) if splits else 0.5
+    if fit_share is not None:
+        overlap = check_fraction(fit_share, "fit_share", below=True)
+    if splits:
+        each = zip(pair.swapaxes(0, 1), scored, strict=True)
+        scoring = np.mean(
+            [scoring_covariance(*both[:, on], rows.sum()) for both, on in each], axis=0
+        )  # type: ignore[call-arg]
     clusters = None if groups is None else check_labels(groups, "groups", len(rows))[rows]
     margins = Margins(
         pair.sum(axis=2) / scored.sum(axis=1),
         pair.sum(axis=1)[:, rows] / scored.sum(axis=0)[rows],
         overlap,
         None if clusters is None else np.unique(clusters, return_inverse=True)[1],
+        scoring=scoring,
     )
     return gain_of(margins, level)

@@ -1,6 +1,5 @@
 """Confidence intervals from a bootstrap."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +34,7 @@ class Interval:
     level: float
     identified: Array
     columns: Names = None
+    layout: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -78,8 +78,9 @@ def confint(
             lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
         else:
             lower, upper = _textbook(boot.replicates, what, estimate, level, method)
+    layout = boot.fit.settings.get("layout")
     return Interval(
-        estimate, lower, upper, what, method, level, identified, boot.fit.columns, notes
+        estimate, lower, upper, what, method, level, identified, boot.fit.columns, layout, notes
     )
 
 
@@ -99,36 +100,40 @@ def _textbook(
 
 
 def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
-    from scipy.special import expit, logit, stdtrit
+    """The shrinkage from missing cells is known only roughly, so the centre spans none to all."""
+    from scipy.special import expit, logit, ndtri, stdtrit
 
-    reference, units = boot.reference, boot.n_units
-    # Resampling understates a variance by (n − 1)/n, which matters for few groups.
-    t = stdtrit(units - 1, (1 + level) / 2) * np.sqrt(units / (units - 1))
+    reference, rows, units = boot.reference, boot.n_rows, boot.n_units
+    # Resampling few groups understates a variance by more than resampling their rows would.
+    widening = np.sqrt((1 - 1 / rows) / (1 - 1 / units))
     if what == "loadings":
-        # Noise shrinks an estimate toward zero by its cosine with the truth; replicates show how much.
+        # Noise shrinks an estimate by its cosine with the truth, and the replicates show how much.
+        # They overstate it a little where it is severe: the power is from the coverage study.
         cosine = reference.cosines.mean(axis=0)
-        center, half = reference.estimated_loadings / cosine, t * reference.loadings_sd / cosine
-        return np.clip(center - half, -1, 1), np.clip(center + half, -1, 1)
-    floor = np.sqrt(2 / (boot.n_rows - 1))
-    if what == "variances":
-        return _on_scale(
-            reference.estimated_variances, reference.variances, np.log, np.exp, t, floor
+        centers = np.array([reference.estimated_loadings, boot.limit_loadings]) / cosine
+        # A loading rests on the rows that observe its column.
+        freedom = np.maximum(np.minimum(units, rows * boot.observed_shares) - 1, 1)[:, None]
+        t = widening * stdtrit(freedom, (1 + level) / 2)
+        half = t * reference.loadings_spread / cosine**0.9
+        return np.clip(centers.min(axis=0) - half, -1, 1), np.clip(
+            centers.max(axis=0) + half, -1, 1
         )
-    shares = [
-        np.clip(s, 1e-300, 1 - 1e-15)
-        for s in (reference.estimated_shares, reference.variance_shares)
-    ]
-    return _on_scale(shares[0], shares[1], logit, expit, t, floor)
 
-
-def _on_scale(
-    estimate: Array, replicates: Array, forward: Callable, back: Callable, t: float, floor: float
-) -> tuple[Any, Any]:
-    """Bias-corrected on a scale where the spread is steady; ``floor`` is Gaussian data's spread."""
-    values = forward(replicates)
-    center = 2 * forward(estimate) - values.mean(axis=0)
-    half = t * np.maximum(values.std(axis=0, ddof=1), floor)
-    return back(center - half), back(center + half)
+    if what == "variances":
+        parts = reference.estimated_variances, boot.limit_variances, reference.variances
+        (estimate, limit, values), back = (np.log(part + 1e-320) for part in parts), np.exp
+    else:
+        parts = reference.estimated_shares, boot.limit_shares, reference.variance_shares
+        (estimate, limit, values), back = (
+            (logit(part.clip(1e-320, 1 - 1e-15)) for part in parts),
+            expit,
+        )
+    centers = estimate - (values.mean(axis=0) - np.array([estimate, limit]))
+    t = widening * stdtrit(units - 1, (1 + level) / 2)
+    # Few rows seldom show their full spread, so it is never taken to be below Gaussian data's.
+    least = ndtri((1 + level) / 2) * np.sqrt(2 / (rows - 1))
+    half = np.maximum(t * values.std(axis=0, ddof=1), least)
+    return back(centers.min(axis=0) - half), back(centers.max(axis=0) + half)
 
 
 def _angle_bound(boot: Bootstrap, level: float) -> float:
@@ -138,7 +143,9 @@ def _angle_bound(boot: Bootstrap, level: float) -> float:
 def _identified(boot: Bootstrap) -> Array:
     reference = boot.reference
     logs = np.log(np.append(reference.estimated_variances, boot.next_variance) + 1e-320)
-    spread = np.maximum(np.log(reference.variances).std(axis=0), np.sqrt(2 / (boot.n_rows - 1)))
+    spread = np.maximum(
+        np.log(reference.variances + 1e-320).std(axis=0), np.sqrt(2 / (boot.n_rows - 1))
+    )
     spread = np.append(spread, spread[-1])
     clear = -np.diff(logs) > CLEAR_GAP * np.hypot(spread[:-1], spread[1:])
     return (clear & np.append(True, clear[:-1]))[reference.order]

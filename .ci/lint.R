@@ -1,0 +1,6 @@
+folders <- c(".ci", "benchmarks", "rbridge/R", "rbridge/tests", "tests", "vignettes")
+files <- list.files(folders, "[.](R|Rmd)$", recursive = TRUE, full.names = TRUE)
+lints <- Filter(length, lapply(files, lintr::lint))
+invisible(lapply(lints, print))
+cat(sprintf("lintr: %d lints in %d files\n", sum(lengths(lints)), length(files)))
+quit(status = length(lints) > 0)

@@ -1,0 +1,131 @@
+"""Results as Polars tables, and long tables as data. What does not apply is null."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from .estimators.monte_carlo import SimulatedRisk
+from .estimators.predict import refuse_dense_result
+from .estimators.theory import Risk
+from .foundations.cells import with_nan
+from .foundations.convert import Table, to_table
+from .foundations.data import read_data
+from .foundations.errors import InputError
+from .foundations.fit import Fit
+from .inference import tables
+from .inference.intervals import Interval
+from .inference.rank import RankChoice
+
+__all__ = [
+    "from_long",
+    "gain_table",
+    "interval_table",
+    "loadings_table",
+    "path_table",
+    "rank_table",
+    "risk_table",
+    "scores_table",
+    "variance_table",
+]
+
+
+def _frame(columns: tables.Columns) -> pl.DataFrame:
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def loadings_table(fit: Fit) -> pl.DataFrame:
+    """column, PC1, PC2, ..."""
+    return _frame(tables.loadings_table(fit))
+
+
+def scores_table(fit: Fit) -> pl.DataFrame:
+    """row, PC1, PC2, ..."""
+    return _frame(tables.scores_table(fit))
+
+
+def variance_table(fit: Fit) -> pl.DataFrame:
+    """component, variance, share, cumulative_share. Shares are of the data's whole variance."""
+    return _frame(tables.variance_table(fit))
+
+
+def path_table(fit: Fit) -> pl.DataFrame:
+    """Each candidate of the fit's search: alpha (and window) or mask_rate, loss, chosen."""
+    return _frame(tables.path_table(fit))
+
+
+def rank_table(choice: RankChoice) -> pl.DataFrame:
+    """rank, loss, se, chosen."""
+    return _frame(tables.rank_table(choice))
+
+
+def risk_table(risk: Risk | SimulatedRisk) -> pl.DataFrame:
+    """A row for each strength, with the result's fields along the path."""
+    return _frame(tables.risk_table(risk))
+
+
+def interval_table(interval: Interval) -> pl.DataFrame:
+    """what, component, column, estimate, lower, upper, identified, level, method."""
+    return _frame(tables.interval_table(interval))
+
+
+def gain_table(*comparisons: Any, level: float = 0.95, wide: bool = False) -> pl.DataFrame:
+    """Each method's gain over PCA, in percent.
+
+    Give comparisons one by one, in lists, or in a mapping from the names of data sets. Columns are
+    data (if named), method, rank, n_fit, repeats, gain, lower, upper, win_rate, mean_alpha,
+    alpha_above_half, p_value, and p_holm, which is adjusted over the whole table. With ``wide``,
+    there is a row for each comparison and a column of "gain [lower, upper]" for each method.
+    """
+    if wide:
+        return _frame(tables.wide_gain_table(comparisons, level))
+    from statsmodels.stats.multitest import multipletests
+
+    columns = tables.gain_table(comparisons, level)
+    adjusted = columns["p_value"].copy()
+    tested = ~np.isnan(adjusted)
+    if tested.any():
+        adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    return _frame(columns | {"p_holm": adjusted})
+
+
+def from_long(
+    frame: Any,
+    row: str = "row",
+    column: str = "column",
+    value: str = "value",
+    *,
+    dense: bool = False,
+) -> Table:
+    """Data from a Polars or pandas table that has a line for each observed cell.
+
+    The result goes wherever data does. Its ``values`` are sparse, or with ``dense`` an array with
+    NaN; its ``rows`` and ``columns`` are the labels, in order of first appearance. A missing value
+    is a missing cell, and a cell given twice is an error.
+    """
+    for name in (row, column, value):
+        if name not in getattr(frame, "columns", ()):
+            raise InputError(
+                f"frame has no column {name!r}. Name its row, column and value columns."
+            )
+    values = to_table(frame[[value]], "frame").values[:, 0]
+    (rows, row_names), (columns, column_names) = (
+        _codes(frame[name], name) for name in (row, column)
+    )
+    cells = sparse.coo_array((values, (rows, columns)), shape=(len(row_names), len(column_names)))
+    data = read_data(Table(cells, column_names, row_names), "frame")
+    if not dense:
+        return Table(data.values, column_names, row_names)
+    refuse_dense_result(data, "from_long")
+    return Table(with_nan(data.values), column_names, row_names)
+
+
+def _codes(labels: Any, name: str) -> tuple[Any, tuple[str, ...]]:
+    if not isinstance(labels, pl.Series):
+        labels = pl.Series(labels.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+    if labels.null_count() or (labels.dtype.is_float() and labels.is_nan().any()):
+        raise InputError(f"Column {name!r} of frame has missing labels. Drop those lines.")
+    names = labels.unique(maintain_order=True)
+    codes = labels.replace_strict(names, pl.Series(np.arange(len(names))))
+    return codes.to_numpy(), tuple(map(str, names))

@@ -1,0 +1,63 @@
+"""Other packages, run as black boxes. The R ones need Rscript on the PATH."""
+
+import contextlib
+import subprocess
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from scipy import sparse
+
+
+def in_r(code, x):
+    """Run R code on the matrix ``x``; it must end with a numeric vector, which is returned."""
+    with tempfile.TemporaryDirectory() as folder:
+        given, answer = Path(folder, "x"), Path(folder, "answer")
+        np.concatenate([x.shape, x.T.ravel()]).tofile(given)
+        script = f"""
+            files <- commandArgs(TRUE)
+            numbers <- readBin(files[1], "double", file.size(files[1]) / 8)
+            x <- matrix(numbers[-(1:2)], numbers[1])
+            x[is.nan(x)] <- NA
+            writeBin(as.double(local({{ {code} }})), files[2])
+        """
+        Path(folder, "run.R").write_text(script)
+        command = ["Rscript", str(Path(folder, "run.R")), str(given), str(answer)]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return np.fromfile(answer)
+
+
+def has_r_package(name):
+    return bool(in_r(f'requireNamespace("{name}", quietly = TRUE)', np.zeros((1, 1)))[0])
+
+
+def soft_impute(x, rank, shares=(0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02, 0.005)):
+    """Scores and loadings of the centred data, at penalties that are shares of the largest."""
+    code = f"""
+        suppressMessages(library(softImpute))
+        set.seed(1)
+        x <- as(sweep(x, 2, colMeans(x, na.rm = TRUE)), "Incomplete")
+        top <- lambda0(x)
+        unlist(lapply(c{shares} * top, function(penalty) {{
+          fit <- suppressWarnings(softImpute(x, {rank}, penalty, type = "als", maxit = 300))
+          factors <- rbind(as.matrix(fit$u) %*% diag(fit$d, length(fit$d)), as.matrix(fit$v))
+          cbind(factors, matrix(0, nrow(factors), {rank} - ncol(factors)))
+        }}))
+    """
+    stacked = in_r(code, x).reshape(len(shares), rank, -1).mT
+    return [(factors[: len(x)], factors[len(x) :]) for factors in stacked]
+
+
+def observed_coo(x):
+    rows, columns = np.nonzero(~np.isnan(x))
+    return sparse.coo_matrix((x[rows, columns], (rows, columns)), shape=x.shape)
+
+
+def cmfrec_fit(entries, rank, penalty, iterations, **options):
+    """The same model as ours, column means plus rank k, with threadpoolctl's cost left out."""
+    import cmfrec
+
+    settings = {"user_bias": False, "precompute_for_predictions": False} | options
+    with mock.patch("threadpoolctl.threadpool_limits", lambda *_, **__: contextlib.nullcontext()):
+        return cmfrec.CMF(k=rank, lambda_=penalty, niter=iterations, **settings).fit(entries)

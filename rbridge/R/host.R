@@ -1,0 +1,42 @@
+# What attenpca.rbridge asks of R when Python is the host.
+
+run_code <- function(text) {
+  old <- options(warn = max(1, getOption("warn")))
+  on.exit(options(old))
+  source(exprs = parse(text = text, encoding = "UTF-8"), print.eval = TRUE)$value
+}
+
+# Any R value in wire form. One with no counterpart is boxed, to be handed over as it is.
+for_python <- function(value, vector = FALSE) {
+  if (inherits(value, "attenpca")) {
+    return(fit_to_wire(value, row_names = TRUE))
+  }
+  if (is.data.frame(value)) {
+    return(wire("frame", columns = lapply(value, for_python, vector = TRUE)))
+  }
+  if (inherits(value, "Matrix")) {
+    return(if (inherits(value, "sparseMatrix")) as_data(value) else as.matrix(value))
+  }
+  if (inherits(value, record_classes)) {
+    return(to_wire(value))
+  }
+  if (is.list(value) && !is.object(value)) {
+    return(lapply(value, for_python))
+  }
+  if (is.atomic(value) && !is.null(value)) {
+    return(vector_for_python(value, vector))
+  }
+  if (!is.null(value)) wire("other", box = list2env(list(value = value)))
+}
+
+vector_for_python <- function(value, vector) {
+  if (is_numeric_column(value)) {
+    value <- vector_to_wire(value)
+    return(if (vector) as.array(value) else value)
+  }
+  if (length(value) == 1 && !vector && !is.na(value)) {
+    return(enc2utf8(as.character(value)))
+  }
+  absent <- as.array(is.na(as.vector(value)))
+  c(wire_text(replace(as.character(value), absent, "")), list(absent = absent))
+}

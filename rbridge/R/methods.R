@@ -1,0 +1,166 @@
+#' Fits and their methods
+#'
+#' A fit is a plain list, which survives [saveRDS()]. It has [prcomp()]'s `rotation`, `x`, `sdev`,
+#' `center` and `scale`, for `rank` components. It also has `variances`, `variance_shares` (of the
+#' data's whole variance), `total_variance`, `alpha`, `window`, `path` (the curve that was
+#' searched), `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `settings` and `notes`.
+#'
+#' @param object,x A fit.
+#' @param newdata Rows to use, matched to the fit by column name where both have names. Missing
+#'   cells are filled with their conditional mean. By default, the fitted rows; `residuals()` then
+#'   looks for them where the fit's call found them.
+#' @param evaluate If `FALSE`, return the new call.
+#' @param digits Significant digits to print.
+#' @param ... For `update()`, arguments of the estimator to change.
+#' @return `predict()` gives scores; `fitted()` the rows projected on the subspace, in the data's
+#'   units; and `residuals()` the rows less that.
+#' @examples
+#' fit <- fit_projector(USArrests, 2, scale = TRUE)
+#' summary(fit)
+#' predict(fit, USArrests[1:3, 4:1])
+#' head(residuals(fit))
+#' update(fit, rank = 1)
+#' @name attenpca-methods
+NULL
+
+describe_fit <- function(fit) {
+  strength <- if (is.null(fit$mask_rate)) c(alpha = fit$alpha) else c("mask rate" = fit$mask_rate)
+  c(
+    sprintf(
+      "attenpca fit (%s): %d rows, %d columns, rank %d",
+      fit$method, nrow(fit$x), nrow(fit$rotation), ncol(fit$rotation)
+    ),
+    paste0(
+      "  ", names(strength), " ", signif(strength, 4),
+      if (!is.null(fit$window)) paste(", window", fit$window),
+      if (!is.null(fit$path)) sprintf(" (chosen from %d candidates)", length(fit$path$loss))
+    ),
+    if (fit$n_iter) sprintf("  %sconverged in %d steps", if (fit$converged) "" else "not ", fit$n_iter),
+    sprintf("  %s", fit$notes)
+  )
+}
+
+percent <- function(shares) sprintf("%.1f%%", 100 * shares)
+
+#' @rdname attenpca-methods
+#' @export
+print.attenpca <- function(x, ...) {
+  shares <- paste("  variance shares", toString(percent(x$variance_shares), width = 70))
+  writeLines(append(describe_fit(x), shares, after = 2))
+  invisible(x)
+}
+
+#' @rdname attenpca-methods
+#' @export
+summary.attenpca <- function(object, ...) {
+  object$importance <- rbind(
+    "Standard deviation" = object$sdev,
+    "Proportion of Variance" = round(object$variance_shares, 5),
+    "Cumulative Proportion" = round(cumsum(object$variance_shares), 5)
+  )
+  colnames(object$importance) <- colnames(object$rotation)
+  structure(object, class = c("summary.attenpca", "summary.prcomp"))
+}
+
+#' @rdname attenpca-methods
+#' @export
+print.summary.attenpca <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  writeLines(c(describe_fit(x), "Importance of components:"))
+  print(x$importance, digits = digits, ...)
+  invisible(x)
+}
+
+#' @rdname attenpca-methods
+#' @export
+predict.attenpca <- function(object, newdata = NULL, ...) {
+  refuse_extra(list(...))
+  if (is.null(newdata)) {
+    return(object$x)
+  }
+  scores <- call_python("transform", fit = object, x = as_new_rows(object, newdata, "newdata"))
+  with_dimnames(nan_to_na(scores), rownames(newdata), colnames(object$rotation))
+}
+
+#' @rdname attenpca-methods
+#' @importFrom stats fitted predict residuals update
+#' @export
+fitted.attenpca <- function(object, newdata = NULL, ...) {
+  refuse_extra(list(...))
+  if (is.null(newdata)) {
+    rows <- call_python("fitted", fit = object)
+  } else {
+    rows <- call_python("reconstruct", fit = object, x = as_new_rows(object, newdata, "newdata"))
+  }
+  names <- rownames(if (is.null(newdata)) object$x else newdata)
+  with_dimnames(rows, names, rownames(object$rotation))
+}
+
+#' @rdname attenpca-methods
+#' @export
+residuals.attenpca <- function(object, newdata = NULL, ...) {
+  refuse_extra(list(...))
+  if (is.null(newdata)) newdata <- fitted_rows(object, parent.frame())
+  rows <- call_python("residuals", fit = object, x = as_new_rows(object, newdata, "newdata"))
+  with_dimnames(nan_to_na(rows), rownames(newdata), rownames(object$rotation))
+}
+
+# A fit does not keep its data. What its call finds now is used only if it is still the same.
+fitted_rows <- function(fit, env) {
+  call <- fit$call$expression
+  find <- function() {
+    if (is.null(fit$terms)) {
+      return(eval(call$x, env))
+    }
+    as.data.frame(eval(call$data, env))[rownames(fit$x), , drop = FALSE]
+  }
+  rows <- tryCatch(find(), error = function(problem) NULL)
+  same <- !is.null(rows) && tryCatch(
+    call_python("is_fitted_data", fit = fit, x = as_new_rows(fit, rows)),
+    attenpca_input_error = function(problem) FALSE
+  )
+  if (!same) abort("input", "The fitted data has changed or cannot be found. Give it as newdata.")
+  rows
+}
+
+#' @rdname attenpca-methods
+#' @export
+update.attenpca <- function(object, ..., evaluate = TRUE) {
+  call <- object$call$expression
+  changes <- as.list(match.call(expand.dots = FALSE)$...)
+  names(changes) <- sub("^$", "x", methods::allNames(changes))
+  if (is.null(call)) {
+    # A fit from Python has no call, but its settings say how it was made.
+    if (is.null(changes$x)) abort("input", "This fit has no call to update. Give its data as x.")
+    call <- as.call(list(quote(attenpca::refit), object))
+  } else if (!is.null(object$settings$rng)) {
+    call$seed <- object$settings$rng
+  }
+  if (inherits(changes$x, "call") && identical(changes$x[[1]], quote(`~`))) {
+    changes$x <- stats::update.formula(stats::formula(object$terms), eval(changes$x))
+  }
+  call <- as.call(replace(as.list(call), names(changes), changes))
+  if (evaluate) eval(call, parent.frame()) else call
+}
+
+#' Fit other rows as a fit was made
+#'
+#' @param fit A fit.
+#' @param x Data with the fit's columns.
+#' @param retune If `FALSE`, hold the strength, window or mask rate that the fit chose.
+#' @param ... Options of the estimator to change.
+#' @return A fit.
+#' @examples
+#' refit(fit_projector(USArrests, 2), USArrests[1:30, ], retune = FALSE)
+#' @export
+refit <- function(fit, x, ..., retune = TRUE) {
+  changes <- list(...)
+  names(changes) <- sub("^seed$", "rng", names(changes))
+  labelled <- names(changes) %in% c("folds", "groups")
+  changes[labelled] <- lapply(changes[labelled], as_labels)
+  if (!is.null(changes$validation)) changes$validation <- as_new_rows(fit, changes$validation)
+  given <- list("refit", fit = fit, x = as_new_rows(fit, x), retune = retune)
+  result <- do.call(call_python, c(given, changes))
+  result$terms <- fit$terms
+  result$call$variables <- fit$call$variables
+  with_row_names(result, rownames(x))
+}

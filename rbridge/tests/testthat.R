@@ -1,0 +1,4 @@
+library(testthat)
+library(attenpca)
+
+test_check("attenpca")

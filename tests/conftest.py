@@ -1,0 +1,20 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20270102)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_r") and not shutil.which("Rscript"):
+        pytest.skip("R is not installed")

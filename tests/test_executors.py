@@ -1,0 +1,82 @@
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from threading import Thread
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info
+
+import attenpca as ap
+
+X = ap.simulate.spiked(60, 10, 2, strength=(6, 3)).x
+
+
+def results(executor):
+    boot = ap.bootstrap(ap.fit_projector(X, 2), X, n_resamples=150, executor=executor)
+    comparison = ap.compare(X, 2, repeats=40, executor=executor)
+    risk = ap.simulate.risk(np.cov(X.T), 2, 50, repeats=150, executor=executor)
+    return [
+        boot.replicates.loadings,
+        boot.alpha,
+        comparison.loss,
+        comparison.row_loss,
+        risk.excess_risk,
+    ]
+
+
+def assert_identical(found):
+    for first, second in zip(found, results(None), strict=True):
+        np.testing.assert_array_equal(first, second)
+
+
+def test_a_process_pool_changes_nothing():
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        assert_identical(results(pool))
+
+
+def test_threads_change_nothing_and_blas_is_restored():
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        assert_identical(results(pool))
+    assert threadpool_info() == before
+
+
+def test_work_goes_in_a_bounded_number_of_batches():
+    class Counting(ThreadPoolExecutor):
+        submitted = 0
+
+        def submit(self, *arguments):
+            self.submitted += 1
+            return super().submit(*arguments)
+
+    with Counting(1) as pool:
+        ap.bootstrap(ap.fit_projector(X, 1, alpha=0), X, n_resamples=10_000, executor=pool)
+    assert pool.submitted == 32
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dask_changes_nothing_and_survives_a_killed_worker():
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        assert_identical(results(client.get_executor()))
+        (address, victim), killed = next(iter(client.run(os.getpid).items())), []
+
+        def kill_while_busy():
+            for _ in range(3000):
+                if client.processing().get(address):
+                    os.kill(victim, 9)
+                    killed.append(victim)
+                    return
+                time.sleep(0.01)
+
+        killer, fit = Thread(target=kill_while_busy), ap.fit_projector(X, 2)
+        killer.start()
+        survived = ap.bootstrap(fit, X, n_resamples=4000, executor=client.get_executor())
+        killer.join()
+    assert killed
+    np.testing.assert_array_equal(survived.angles, ap.bootstrap(fit, X, n_resamples=4000).angles)
