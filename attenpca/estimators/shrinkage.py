@@ -43,7 +43,7 @@ def unshrunk(fit: Fit, data: Data) -> Unshrunk:
         basis = span_of(model, spare)[0]
         expected = expectation(cells, model, basis, prepared.centered)
         axes, variances = principal_axes(basis, expected.projected)
-        return axes, variances + 1e-300, expected.diagonal.sum()
+        return axes, variances + 1e-30 * expected.diagonal.sum(), expected.diagonal.sum()
 
     (_, before, old_total), (axes, after, new_total) = map(
         components, (solution.models, doubled.models)

@@ -66,6 +66,8 @@ def solve(gram: Array, right: Array) -> tuple[Array, Array]:
     size, shape = len(right), right.shape[1:]
     work = np.zeros((length(size + 1), *shape))
     work[: len(gram)], work[len(gram) : -1] = gram, right
+    # Just above rounding, so that a matrix that is only barely definite keeps positive pivots.
+    work[diagonal_positions(size)] *= 1 + 1e-13
     flat = work.reshape(len(work), -1)
     with np.errstate(all="ignore"):
         for part in slices(flat.shape[1], min(len(work), 128)):
