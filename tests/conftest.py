@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,3 +20,10 @@ def rng():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_r") and not shutil.which("Rscript"):
         pytest.skip("R is not installed")
+
+
+@pytest.fixture(scope="session")
+def r_library(tmp_path_factory):
+    library, source = tmp_path_factory.mktemp("library"), Path(__file__).parent.parent / "rbridge"
+    subprocess.run(["R", "CMD", "INSTALL", "-l", library, source], check=True, capture_output=True)
+    return str(library)

@@ -55,7 +55,10 @@ def _modest_variance(counts: Array, squares: Array, rank: int) -> Array:
     order = np.argsort(squares, axis=1)[:, : max(squares.shape[1] - rank, 1)]
     cells, total = (np.take_along_axis(part, order, 1).sum(axis=1) for part in (counts, squares))
     return (
-        np.maximum(total / np.maximum(cells, 1), 1e-16 * squares.sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
+        np.maximum(
+            total / np.maximum(cells, 1),
+            1e-16 * squares.sum(axis=1) / np.maximum(counts.sum(axis=1), 1),
+        )
         + 1e-100
     )
 

@@ -30,7 +30,7 @@ new_fit <- function(record) {
   fit
 }
 
-fit_to_wire <- function(fit, row_names = FALSE) {
+fit_to_wire <- function(fit, row_names) {
   fit <- unclass(fit)
   p <- nrow(fit$rotation)
   record <- fit[setdiff(names(fit), c("sdev", "rotation", "x", "eig", "var", "ind", "call", "terms"))]

@@ -3,22 +3,22 @@
 run_code <- function(text) {
   old <- options(warn = max(1, getOption("warn")))
   on.exit(options(old))
-  source(exprs = parse(text = text, encoding = "UTF-8"), print.eval = TRUE)$value
+  tryCatch(
+    for_python(source(exprs = parse(text = text, encoding = "UTF-8"), print.eval = TRUE)$value),
+    interrupt = function(condition) wire("interrupt")
+  )
 }
 
 # Any R value in wire form. One with no counterpart is boxed, to be handed over as it is.
 for_python <- function(value, vector = FALSE) {
-  if (inherits(value, "attenpca")) {
-    return(fit_to_wire(value, row_names = TRUE))
+  if (inherits(value, c("attenpca", record_classes))) {
+    return(to_wire(value, row_names = TRUE))
   }
   if (is.data.frame(value)) {
     return(wire("frame", columns = lapply(value, for_python, vector = TRUE)))
   }
   if (inherits(value, "Matrix")) {
     return(if (inherits(value, "sparseMatrix")) as_data(value) else as.matrix(value))
-  }
-  if (inherits(value, record_classes)) {
-    return(to_wire(value))
   }
   if (is.list(value) && !is.object(value)) {
     return(lapply(value, for_python))

@@ -15,9 +15,10 @@ wire_text <- function(values) {
   if (!is.null(values)) wire("text", values = enc2utf8(as.character(values)))
 }
 
-to_wire <- function(value) {
+# Row names stay in R unless asked for: they can be many, and Python's numerics do not use them.
+to_wire <- function(value, row_names = FALSE) {
   if (inherits(value, "attenpca")) {
-    return(fit_to_wire(value))
+    return(fit_to_wire(value, row_names))
   }
   if (!is.list(value)) {
     return(vector_to_wire(value))
@@ -26,7 +27,7 @@ to_wire <- function(value) {
     return(value)
   }
   type <- names(record_classes)[record_classes %in% class(value)]
-  c(if (length(type)) wire(type), lapply(unclass(value), to_wire))
+  c(if (length(type)) wire(type), lapply(unclass(value), to_wire, row_names))
 }
 
 # Plain vectors would arrive as slow lists, and NA in an integer or a logical as a number.

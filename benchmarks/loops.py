@@ -1,0 +1,53 @@
+"""The cross-validation loops that one would write by hand, for comparison."""
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+import attenpca as ap
+
+ALPHAS = np.arange(21) / 20
+
+
+def _folds(x):
+    labels = np.arange(len(x)) % 5
+    for fold in range(5):
+        train, held = x[labels != fold], x[labels == fold]
+        mean = train.mean(axis=0)
+        yield (train - mean) / np.sqrt(len(train) - 1), held - mean
+
+
+def _loss(held, basis):
+    return (held**2).sum() - ((held @ basis) ** 2).sum()
+
+
+def _top(matrix, rank):
+    return linalg.eigh(matrix, subset_by_index=[len(matrix) - rank, len(matrix) - 1])[1]
+
+
+def dense_loop(x, rank, layout=None, pooled=()):
+    """``pooled`` lists (window, strength) pairs; each window is pooled once a fold."""
+    losses = []
+    for z, held in _folds(x):
+        cov = z.T @ z
+        diagonal = np.diag(np.diag(cov))
+        losses.append([_loss(held, _top(cov - alpha * diagonal, rank)) for alpha in ALPHAS])
+        pulls = {w: ap.attenuate(cov, 1, layout=layout, window=w) - cov for w in dict(pooled)}
+        losses[-1] += [_loss(held, _top(cov + alpha * pulls[w], rank)) for w, alpha in pooled]
+    return np.sum(losses, axis=0) / len(x)
+
+
+def arpack_loop(x, rank):
+    """Warm-started, and only as accurate as the curve needs."""
+    losses, p = [], x.shape[1]
+    for z, held in _folds(x):
+        variances, start = (z**2).sum(axis=0), np.ones(p)
+        losses.append([])
+        for alpha in ALPHAS:
+            operator = LinearOperator(
+                (p, p), lambda v, z=z, d=alpha * variances: z.T @ (z @ v) - d * v, dtype=float
+            )
+            basis = eigsh(operator, rank, which="LA", v0=start, tol=1e-6)[1]
+            start = basis.sum(axis=1)
+            losses[-1].append(_loss(held, basis))
+    return np.sum(losses, axis=0) / len(x)

@@ -1,0 +1,228 @@
+"""The speed and memory targets, each as a ratio to its peer in the same run."""
+
+from functools import partial
+
+import datasets
+import loops
+import numpy as np
+import peers
+from common import arguments, duration, header, peak_bytes, peer_seconds, row, seconds
+from scipy import sparse
+from sklearn.decomposition import PCA
+
+import attenpca as ap
+
+MECHANISMS = ("H1", "H2", "H3", "H4")
+
+
+def race(job, ours, theirs, target, *more):
+    row(job, duration(ours), duration(theirs), f"{theirs / ours:.3g}×", target, *more)
+
+
+def spiked(n, p, rank=8):
+    """Separated components over noise whose size differs by column."""
+    signal = ap.simulate.spiked(
+        n, p, rank, strength=np.linspace(10, 3, rank), noise=0, loadings="random"
+    )
+    rng = np.random.default_rng(1)
+    return signal.x + rng.normal(size=(n, p)) * rng.uniform(0.7, 1.4, p)
+
+
+def phoneme_rows(folder):
+    return np.random.default_rng(0).permutation(datasets.phoneme(folder)[0])[:128]
+
+
+def search(folder):
+    header(
+        "5 folds × 21 strengths, rank 8", "ours", "faster loop", "ratio", "target", "curve error"
+    )
+    rng = np.random.default_rng(0)
+    for name, x, target in (
+        ("128 × 64, image patches", datasets.patches(rng, 128), "3×"),
+        ("128 × 64, spiked", spiked(128, 64), "3×"),
+        ("128 × 64, random walks", rng.normal(size=(128, 64)).cumsum(axis=1), "3×"),
+        ("128 × 256, phoneme", phoneme_rows(folder), "4×"),
+        ("128 × 4096, spiked", spiked(128, 4096), "10×"),
+        ("128 × 4096, faces", rng.permutation(datasets.faces(folder))[:128], "10×"),
+    ):
+        rivals = [loops.arpack_loop] + [loops.dense_loop] * (x.shape[1] < 1000)
+        ours = partial(ap.fit_projector, x, 8, folds=np.arange(128) % 5)
+        exact = rivals[-1](x, 8)
+        error = np.abs(ours().path.loss - exact).max() / np.ptp(exact)
+        fastest = min(peer_seconds(partial(rival, x, 8)) for rival in rivals)
+        race(name, seconds(ours), fastest, target, f"{error:.2%}")
+
+
+def plain(_):
+    header("rank 8", "ours", "scikit-learn", "ratio", "target", "extra memory / input")
+    for shape, alpha, target in (
+        ((128, 256), 0, "4×"),
+        ((200, 20_000), 0, "2.5×"),
+        ((200_000, 100), 0, "0.91×"),
+        ((200_000, 100), "cv", "0.33×"),
+    ):
+        x = spiked(*shape)
+        ours = partial(ap.fit_projector, x, 8, alpha=alpha)
+        time = seconds(ours)
+        theirs = peer_seconds(partial(PCA(8).fit_transform, x))
+        race(
+            f"{shape[0]:,} × {shape[1]:,}, α = {alpha}",
+            time,
+            theirs,
+            target,
+            f"{peak_bytes(ours) / x.nbytes:.2f}",
+        )
+
+
+def prime(_):
+    if not peers.has_r_package("primePCA"):
+        print("\nThe R package primePCA is not installed.")
+        return
+    header(
+        "one step (ours: a whole fit over its steps)",
+        "ours",
+        "CRAN primePCA",
+        "ratio",
+        "target",
+        "steps",
+    )
+    code = """
+        start <- primePCA::inverse_prob_method(x, 2)
+        time <- function(steps) system.time(primePCA::primePCA(x, 2, start, max_iter = steps))[[3]]
+        time(1)
+        (time(17) - time(2)) / 15
+    """
+    for mechanism in MECHANISMS:
+        x = ap.simulate.missing(ap.simulate.spiked().x, mechanism)
+        steps = ap.prime_pca(x, 2).n_iter
+        race(
+            mechanism,
+            seconds(partial(ap.prime_pca, x, 2)) / steps,
+            peers.in_r(code, x)[0],
+            "200×",
+            steps,
+        )
+
+
+def sparse_design(n, p=2000, rank=10, per_row=50):
+    rng = np.random.default_rng(0)
+    loadings = np.linalg.qr(rng.normal(size=(p, rank)))[0]
+    # One cell in each of `per_row` strips of columns.
+    columns = rng.integers(p // per_row, size=(n, per_row), dtype=np.int32)
+    columns += np.arange(0, p, p // per_row, dtype=np.int32)
+    values = rng.normal(size=columns.shape)
+    for vector, strength in zip(loadings.T, np.linspace(30, 15, rank), strict=True):
+        values += strength * rng.normal(size=(n, 1)) * vector[columns]
+    starts = np.arange(0, values.size + 1, per_row, dtype=np.int32)
+    return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), shape=(n, p)), loadings
+
+
+def bayes(_):
+    header(
+        "to within 2% of our loss",
+        "bayes_pca",
+        "cmfrec",
+        "ratio",
+        "target",
+        "its penalty, iterations",
+    )
+    truth = ap.simulate.spiked()
+    designs = {
+        h: (peers.observed_coo(ap.simulate.missing(truth.x, h)), truth.loadings) for h in MECHANISMS
+    }
+    designs["100,000 × 2,000, 5 million cells, rank 10"] = sparse_design(100_000)
+    for name, (x, loadings) in designs.items():
+        rank, entries = loadings.shape[1], x.tocoo()
+        goal = 1.02 * ap.sin_theta(ap.bayes_pca(x, rank), loadings)
+        reached = []
+        for penalty in (0.3, 1, 3, 10):
+            for iterations in range(1, min([30, *(count for count, _ in reached)]) + 1):
+                model = peers.cmfrec_fit(entries, rank, penalty, iterations)
+                if ap.sin_theta(model.B_, loadings) <= goal:
+                    reached.append((iterations, penalty))
+                    break
+        iterations, penalty = min(reached)
+        theirs = seconds(partial(peers.cmfrec_fit, entries, rank, penalty, iterations))
+        race(
+            name,
+            seconds(partial(ap.bayes_pca, x, rank), 3),
+            theirs,
+            "2×",
+            f"{penalty}, {iterations}",
+        )
+
+
+def growth(_):
+    header("bayes_pca, rank 10", "time", "sweeps", "extra memory")
+    for n in (100_000, 1_000_000):
+        ours = partial(ap.bayes_pca, sparse_design(n)[0], 10)
+        row(
+            f"{n:,} × 2,000, {n // 20_000} million cells",
+            duration(seconds(ours)),
+            ours().n_iter,
+            f"{peak_bytes(ours) / 1e6:,.0f} MB",
+        )
+
+
+def others(folder):
+    header("job", "ours", "peer", "ratio", "target", "the peer")
+    x = phoneme_rows(folder)
+    cov = np.cov(datasets.phoneme(folder)[0].T)
+    eigh = 150 * peer_seconds(partial(np.linalg.eigh, cov))
+    race(
+        "risk curve, p = 256, rank 8",
+        seconds(partial(ap.theoretical_risk, cov, 8, 10_000)),
+        eigh,
+        "1×",
+        "150 `eigh` calls",
+    )
+
+    pooled = partial(ap.fit_projector, x, 8, layout=256)
+    path = pooled().path
+    literal = partial(
+        loops.dense_loop, x, 8, 256, list(zip(path.window, path.alpha, strict=True))[21:]
+    )
+    race(
+        "pooled search, 128 × 256",
+        seconds(pooled),
+        peer_seconds(literal),
+        "3×",
+        "pooling and dense `eigh`",
+    )
+    images = datasets.patches(np.random.default_rng(0), 128, 32)
+    row(
+        "pooled search, 128 × (32 × 32)",
+        duration(seconds(partial(ap.fit_projector, images, 8, layout=(32, 32)))),
+        *[""] * 4,
+    )
+
+    code = (
+        "system.time(boot::boot(x, function(x, i) c(prcomp(x[i, ], rank. = 3)$rotation), 999))[[3]]"
+    )
+    theirs = peers.in_r(code, x)[0]
+    for alpha in (0, 0.5):
+        ours = seconds(partial(ap.bootstrap, ap.fit_projector(x, 3, alpha=alpha), x))
+        race(
+            f"999 replicates, 128 × 256, rank 3, α = {alpha}",
+            ours,
+            theirs,
+            "6×",
+            "R's `boot` and `prcomp`",
+        )
+    draws = np.random.default_rng(0).integers(128, size=(999, 128))
+    loop = seconds(lambda: [ap.fit_projector(x[rows], 3, groups=rows) for rows in draws])
+    race(
+        "the same, α searched again",
+        seconds(partial(ap.bootstrap, ap.fit_projector(x, 3), x)),
+        loop,
+        "2×",
+        "a loop of `fit_projector`",
+    )
+
+
+PARTS = {part.__name__: part for part in (search, plain, prime, bayes, growth, others)}
+
+if __name__ == "__main__":
+    options = arguments(__doc__, data="data", parts=",".join(PARTS))
+    for part in options.parts.split(","):
+        PARTS[part](options.data)
