@@ -39,6 +39,7 @@ def scree(fit: Fit, *, ax: Axes | None = None) -> Axes:
     table = tables.variance_table(fit)
     ax = _axes(ax, ylabel="share of total variance (%)")
     ax.bar_label(ax.bar(table["component"], 100 * table["share"]), fmt="%.1f%%")
+    ax.margins(y=0.1)
     return ax
 
 
@@ -50,14 +51,14 @@ def biplot(fit: Fit, *, components: tuple[int, int] = (0, 1), ax: Axes | None = 
     names = [f"PC{index + 1} ({fit.variance_shares[index]:.1%})" for index in pair]
     ax = _axes(ax, (6, 5), xlabel=names[0], ylabel=names[1])
     scores, arrows = fit.scores[:, pair], fit.loadings[:, pair]
-    ax.scatter(*scores.T, s=12, color="grey")
+    ax.scatter(scores[:, 0], scores[:, 1], s=12, color="grey")
     # Stretched until the first arrow nears the edge of the scores.
     arrows = 0.85 * arrows / (np.abs(arrows).max(axis=0) / np.nanmax(np.abs(scores), axis=0)).max()
     for column in np.argsort(-np.hypot(*arrows.T))[:MAX_LABELS]:
         tip, name = tuple(arrows[column]), fit.columns[column] if fit.columns else str(column)
         ax.annotate("", tip, (0, 0), arrowprops={"arrowstyle": "->", "color": "C3"})
-        side = {"ha": "center", "va": "bottom" if tip[1] > 0 else "top"}
-        ax.text(*tip, name, color="C3", parse_math=False, **side)  # type: ignore[arg-type, misc]
+        side = "bottom" if tip[1] > 0 else "top"
+        ax.annotate(name, tip, color="C3", parse_math=False, ha="center", va=side)
     ax.update_datalim(1.15 * arrows)
     ax.autoscale_view()
     return ax

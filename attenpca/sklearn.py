@@ -55,7 +55,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return from_scores(self.fit_, check_array(X))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the mean reconstruction loss. It always favours more components: see choose_rank."""
+        """Minus the mean reconstruction loss. For the rank, use choose_rank instead."""
         check_is_fitted(self)
         return -float(np.nanmean(reconstruction_loss(self.fit_, self._read(X, reset=False))))
 

@@ -1,7 +1,7 @@
 """Results and data as the plain lists and arrays that cross to R, and back.
 
-A record is a dictionary of its fields with its class's name under ".type". R counts a layout's first
-axis fastest, so layouts are reversed in both directions. R's side of this is rbridge/R/wire.R.
+A record is a dictionary of its fields with its class's name under ".type". R counts a layout's
+first axis fastest, so layouts are reversed in both directions. R's side is rbridge/R/wire.R.
 """
 
 from dataclasses import fields, is_dataclass

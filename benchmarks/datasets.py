@@ -1,4 +1,4 @@
-"""Real data for the benchmarks. docs/accuracy.md says where each file in the data folder is from."""
+"""Real data for the benchmarks. docs/accuracy.md says where each data file is from."""
 
 import subprocess
 import tempfile

@@ -13,8 +13,7 @@ seconds <- function(call) {
   stats::median(times)
 }
 
-load_matrix <- function(name) {
-  file <- file.path(folder, name)
+load_matrix <- function(file) {
   numbers <- readBin(file, "double", file.size(file) / 8)
   matrix(numbers[-(1:2)], numbers[1])
 }
@@ -22,7 +21,7 @@ load_matrix <- function(name) {
 cases <- utils::read.delim(file.path(folder, "cases.tsv"), quote = "")
 times <- numeric(nrow(cases))
 for (index in seq_along(times)) {
-  x <- load_matrix(cases$data[index])
+  x <- load_matrix(file.path(folder, cases$data[index]))
   k <- cases$rank[index]
   suppressWarnings({
     eval(parse(text = cases$setup[index]))

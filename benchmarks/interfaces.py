@@ -185,7 +185,10 @@ def times_in_r(cases):
         reticulate = (
             "given <- commandArgs(TRUE); folder <- given[2]; answer <- given[3]; source(given[1])"
         )
-        rpy2 = "import sys, pathlib, attenpca; _, script, folder, answer = sys.argv; attenpca.rbridge.run(pathlib.Path(script), folder=folder, answer=answer)"
+        rpy2 = (
+            "import sys, pathlib, attenpca; _, script, folder, answer = sys.argv;"
+            "attenpca.rbridge.run(pathlib.Path(script), folder=folder, answer=answer)"
+        )
         for command in (["Rscript", "-e", reticulate], [sys.executable, "-c", rpy2]):
             subprocess.run(
                 [*command, script, folder, answer], check=True, stdout=subprocess.DEVNULL

@@ -28,7 +28,8 @@ def test_a_fit_becomes_the_r_packages_own_object():
         """
         own <- fit_projector(x, 2, layout = c(3, 2), seed = 0)
         own$call <- own$call["scale.unit"]
-        invisible(list(all.equal(own, fit), all.equal(update(fit, x, rank = 1)$x, update(own, x, rank = 1)$x)))
+        updated <- all.equal(update(fit, x, rank = 1)$x, update(own, x, rank = 1)$x)
+        invisible(list(all.equal(own, fit), updated))
         """,
         x=FRAME,
         fit=ap.fit_projector(FRAME, 2, layout=(2, 3)),

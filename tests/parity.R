@@ -1,9 +1,9 @@
 # Every function that both languages have, on the data in `folder`. test_r.py has the Python twin.
 library(attenpca)
 
-read <- function(name) unname(as.matrix(utils::read.csv(file.path(folder, name), header = FALSE)))
-x <- read("x.csv")
-holed <- read("holed.csv")
+read <- function(file) unname(as.matrix(utils::read.csv(file, header = FALSE)))
+x <- read(file.path(folder, "x.csv"))
+holed <- read(file.path(folder, "holed.csv"))
 cov <- stats::cov(x)
 groups <- rep(1:20, each = 3)
 

@@ -47,7 +47,8 @@ def test_python_installs(repository, tmp_path, source):
         run(repository, sys.executable, "-m", "build", "--outdir", str(tmp_path))
         (target,) = map(str, tmp_path.glob("*.whl"))
     run(tmp_path, sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", target)
-    code = "import attenpca as ap; print(ap.__file__, ap.fit_projector(ap.simulate.spiked(30, 9).x, 2))"
+    code = "import attenpca as ap; x = ap.simulate.spiked(30, 9).x"
+    code += "; print(ap.__file__, ap.fit_projector(x, 2))"
     if shutil.which("Rscript"):
         code += "; ap.rbridge.run('fit_projector(USArrests, 2, scale = TRUE)')"
     output = run(tmp_path, sys.executable, "-c", code, PYTHONPATH=str(tmp_path / "site"))

@@ -98,7 +98,8 @@ def test_parity(rng, tmp_path, r_library, transport):
     np.savetxt(tmp_path / "holed.csv", holed, delimiter=",")
     script = str(TESTS / "parity.R")
     if transport == "rpy2":
-        code = "import sys, pathlib, attenpca as ap; ap.rbridge.run(pathlib.Path(sys.argv[1]), folder=sys.argv[2])"
+        code = "import sys, pathlib, attenpca as ap;"
+        code += "ap.rbridge.run(pathlib.Path(sys.argv[1]), folder=sys.argv[2])"
         in_python(code, script, str(tmp_path))
     else:
         code = "given <- commandArgs(TRUE); folder <- given[2]; source(given[1])"
@@ -140,7 +141,8 @@ def test_r_vignettes(tmp_path, r_library, name):
 
 def test_a_missing_python_package_says_what_to_run(tmp_path, r_library):
     run(sys.executable, "-m", "venv", "--without-pip", str(tmp_path / "bare"))
-    code = "tryCatch(attenpca::fit_projector(USArrests, 2), attenpca_setup_error = function(e) cat(e$message))"
+    code = "tryCatch(attenpca::fit_projector(USArrests, 2),"
+    code += "attenpca_setup_error = function(e) cat(e$message))"
     output = run(
         "Rscript", "-e", code, R_LIBS=r_library, RETICULATE_PYTHON=str(tmp_path / "bare/bin/python")
     )

@@ -19,3 +19,6 @@ for name, other in {
     "pooled over months": ap.fit_projector(train, 3, layout=12),
 }.items():
     print(f"  {name:<20}{np.mean(ap.reconstruction_loss(other, test)):.3f}")
+
+print("\nOne split is noisy. Over 100 random ones:")
+print(ap.compare(years, 3, n_fit=20, layout=12))

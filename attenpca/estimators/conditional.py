@@ -16,7 +16,7 @@ from ..foundations.threads import sum_blocks
 
 
 def least_noise(variances: Array, share: float = 1e-9) -> Array:
-    """A floor for columns of these variances, below which rounding would rule sparse rows' scores."""
+    """A floor, given the columns' variances, below which rounding rules sparse rows' scores."""
     middle = variances.shape[-1] // 2
     typical = np.partition(variances, middle, axis=-1)[..., middle]
     return np.maximum(share * typical, 1e-11 * variances.max(axis=-1)) + 1e-100

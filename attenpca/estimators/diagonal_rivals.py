@@ -15,7 +15,7 @@ from ..foundations.prepared import Prepared, prepare
 from ..foundations.subspace import orthonormal
 from ..foundations.threads import one_blas_thread
 from .assemble import assemble
-from .projector import model_fields, sample_of
+from .expected_sample import model_fields, sample_of
 
 MAX_COLUMNS = 4096
 
@@ -80,7 +80,7 @@ def hetero_pca(
         basis,
         method="hetero",
         settings=settings | {"center": center, "scale": scale},
-        **model_fields(sample) | {"converged": converged, "n_iter": n_iter},
+        **model_fields(sample, converged=converged, n_iter=n_iter),
     )
 
 

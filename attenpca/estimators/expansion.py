@@ -13,7 +13,7 @@ TIE = 1e-10
 
 @dataclass(frozen=True)
 class Terms:
-    """tr A_rr and K; and E G², whose entries over n are the squared angles of the sampling error."""
+    """tr A_rr and K; and E G², whose entries over n are the squared sampling angles."""
 
     captured: float
     coefficient: float
@@ -38,7 +38,7 @@ def expand(cov: Array, rank: int, alpha: float, sample: Array | None) -> Terms |
 def _gaussian(
     cov: Array, alpha: float, v: Array, w: Array, a: Array, g: Array
 ) -> tuple[float, Array]:
-    """K as Σ g_mj·Cov(F_mj, the entries that multiply it), one j at a time: O(k·p³), O(p²) memory."""
+    """K as Σ g_mj·Cov(F_mj, what multiplies it), one j at a time: O(k·p³), in O(p²) memory."""
     k = g.shape[1]
     a_rr, a_or, a_oo = a[:k, :k], a[k:, :k], a[k:, k:]
     b, d_r, d_o = a_or * g, np.diag(a_rr), np.diag(a_oo)[:, None]

@@ -1,6 +1,7 @@
 """The expected covariance of incomplete data, from Bayes PCA, under any weighting of its rows."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from ..foundations.arrays import Array, diagonals, slices
 from ..foundations.dense import DenseCovariances
 from ..foundations.prepared import Prepared
 from ..foundations.wide import RowCovariances
-from .bayes import solve_bayes
+from .bayes import report_convergence, solve_bayes
 from .conditional import Models, filled_rows
 from .held_out import Covariances
-from .samples import Sample, needs_matrices
+from .samples import Sample, complete_sample, needs_matrices
 from .variational import Solution, fit_models
 
 
@@ -100,3 +101,22 @@ class ExpectedSample(Sample):
             return image
 
         return RowCovariances(z, z @ z.T, weights, diagonal[None], False, conditional), mean[None]
+
+
+def sample_of(prepared: Prepared, rank: int, matrices: bool, attenuating: bool = True) -> Sample:
+    if prepared.complete:
+        return complete_sample(prepared, rank, matrices, attenuating)
+    return ExpectedSample(prepared, rank, matrices)
+
+
+def model_fields(sample: Sample, **own: Any) -> dict[str, Any]:
+    """What a fit takes from the Bayes model that filled its data, unless in ``own``."""
+    if not isinstance(sample, ExpectedSample):
+        return own
+    solution = sample.solution
+    converged = report_convergence(solution)
+    return {
+        "model": solution.models,
+        "converged": converged,
+        "n_iter": int(solution.n_iter[0]),
+    } | own

@@ -1,6 +1,6 @@
 """The candidates that ``fit_projector`` chooses among, and their subspaces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, prod
 from typing import Any
 
@@ -11,9 +11,12 @@ from ..foundations.dense import DenseCovariances
 from ..foundations.eigen import leading_by_products
 from ..foundations.errors import InputError
 from ..foundations.options import check_choice, check_fractions, shown
+from ..foundations.prepared import Prepared
 from ..foundations.subspace import Subspaces, whitened
+from .expected_sample import sample_of
 from .held_out import Covariances
 from .pooling import Layout, check_layout, check_window, pool
+from .samples import Sample
 from .search import Losses
 
 PATHS = {"direct": np.arange(21) / 20, "mask": np.arange(10) / 20}
@@ -77,7 +80,8 @@ class Grid:
 
     def _pooled_bases(self, matrix: Array, rank: int, precision: type = np.float32) -> Array:
         """Single precision halves the time, and ranks candidates unless the spectrum is steep."""
-        scaled, bases = (matrix / (np.trace(matrix) or 1)).astype(precision), []
+        scaled: Array = (matrix / (np.trace(matrix) or 1)).astype(precision)
+        bases = []
         for window in dict.fromkeys(self.window[self.pooled].tolist()):
             pull = self._pull(scaled, window)
             for alpha in self.alpha[self.window == window].tolist():
@@ -86,6 +90,9 @@ class Grid:
                     return self._pooled_bases(matrix, rank, np.float64)
                 bases.append(basis)
         return whitened(np.array(bases, dtype=np.float64))
+
+
+PCA = Grid(np.zeros(1), np.full(1, np.nan))
 
 
 def check_strengths(alpha: Any, path: str) -> Array:
@@ -118,3 +125,17 @@ def check_grid(alpha: Any, path: Any, layout: Any, window: Any, p: int) -> tuple
     alphas = np.concatenate([plain, np.tile(strengths, len(WINDOWS))])
     windows = np.concatenate([np.full(len(plain), np.nan), np.repeat(WINDOWS, len(strengths))])
     return Grid(alphas, windows, layout), options
+
+
+def usable_grid(grid: Grid, prepared: Prepared) -> Grid:
+    """Scaling leaves no diagonal to attenuate."""
+    if grid.layout is None:
+        return PCA if prepared.scaled else grid
+    kept = grid.pooled | (grid.alpha == 0) | (not prepared.scaled)
+    return replace(grid, alpha=grid.alpha[kept], window=grid.window[kept], live=prepared.live)
+
+
+def sample_for(grid: Grid, prepared: Prepared, rank: int) -> Sample:
+    # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
+    matrices = grid.layout is not None and (prepared.scaled or not prepared.complete)
+    return sample_of(prepared, rank, matrices, bool(grid.alpha.any()))

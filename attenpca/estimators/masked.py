@@ -13,10 +13,10 @@ from ..foundations.subspace import Subspaces
 from ..foundations.threads import one_blas_thread
 from .assemble import assemble
 from .diagonal_rivals import MAX_COLUMNS, prepare_for_matrices
+from .expected_sample import model_fields, sample_of
 from .held_out import Covariances
 from .masked_loss import minimise
 from .pooling import Layout, check_layout
-from .projector import model_fields, sample_of
 from .search import check_holdout
 
 RATES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -43,7 +43,7 @@ def masked_target_pca(
     Parameters
     ----------
     mask_rate : "cv" searches 0.1, 0.3, ..., 0.9; a grid searches its values; a number is used as it
-        is. Rate 0 stands for PCA, which is in every search. The fit's ``mask_rate`` is the one used.
+        is. Rate 0 stands for PCA, which is in every search. See the fit's ``mask_rate``.
     block : columns are masked in contiguous runs of this length; 1 masks single coordinates.
     layout : the columns' shape; blocks are then tiles with sides of ``block``.
     max_iter : the most steps of each descent.
@@ -61,7 +61,8 @@ def masked_target_pca(
     rank = holdout.check_rank(prepared, rank) if len(rates) > 1 else prepared.check_rank(rank)
     if (tiles == tiles[0]).all():
         raise InputError(f"block={block} masks all the columns at once. Use a smaller block.")
-    sample, capped = sample_of(prepared, rank, matrices=True), []
+    sample = sample_of(prepared, rank, matrices=True)
+    capped: list[bool] = []
 
     def candidates(covariances: Covariances) -> Subspaces:
         ends = [minimise(s, tiles, rank, rates, max_iter, 1e-6) for s in covariances.matrices]
@@ -90,13 +91,13 @@ def masked_target_pca(
         | {"max_iter": max_iter, "center": center, "scale": scale},
         mask_rate=float(rate[0]),
         path=curve,
-        **model_fields(sample) | {"converged": converged, "n_iter": end.n_iter},
+        **model_fields(sample, converged=converged, n_iter=end.n_iter),
     )
 
 
 def tile_labels(layout: Layout, side: int) -> Array:
     tiles = np.indices(layout).reshape(len(layout), -1) // side
-    return np.ravel_multi_index(tuple(tiles), layout)
+    return np.asarray(np.ravel_multi_index(tuple(tiles), layout))
 
 
 @one_blas_thread()

@@ -128,7 +128,8 @@ def _plain(problem: Problem, start: Array, max_iter: int, tol: float) -> _Run:
         if rescreened and distance(landmark, run.basis) < 1e-4 * step:
             run.problem = (
                 f"primePCA was stopped in a cycle after {count} steps: rows keep entering and "
-                f"leaving the screen, moving the basis by {step:.2g}. Change sigma, or use bayes_pca."
+                f"leaving the screen, moving the basis by {step:.2g}. "
+                "Change sigma, or use bayes_pca."
             )
             return run
         # Landmarks at doubling intervals find a cycle of any length (Brent's method).

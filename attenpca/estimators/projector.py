@@ -1,6 +1,5 @@
-"""``fit_projector``: PCA of the attenuated covariance, with its strength chosen on held-out rows."""
+"""``fit_projector``: PCA of the attenuated covariance, its strength chosen on held-out rows."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +11,9 @@ from ..foundations.fit import Fit, SearchPath
 from ..foundations.prepared import Prepared, prepare
 from ..foundations.threads import one_blas_thread
 from .assemble import assemble, with_rank_note
-from .bayes import report_convergence
-from .expected_sample import ExpectedSample
-from .grid import Grid, check_grid
-from .samples import Sample, complete_sample
+from .expected_sample import model_fields
+from .grid import PCA, check_grid, sample_for, usable_grid
 from .search import check_holdout
-
-PCA = Grid(np.zeros(1), np.full(1, np.nan))
 
 
 @one_blas_thread()
@@ -83,9 +78,7 @@ def fit_projector(
         loss = losses.mean[0] * prepared.unit**2
         curve = SearchPath(grid.alpha.copy(), loss, grid.window if grid.layout else None)
     strength, pooled = float(grid.alpha[chosen[0]]), grid.pooled[chosen[0]]
-    finish = partial(
-        assemble,
-        prepared,
+    fields: dict[str, Any] = dict(
         diagonal=diagonal,
         aligned=strength == 0,
         method="pooled" if grid.layout else "pca" if options["alpha"] == 0 else path,
@@ -96,39 +89,10 @@ def fit_projector(
         path=curve,
         **model_fields(sample),
     )
-    fit = finish(grid.solve(covariances, rank, chosen)[0])
+    fit = assemble(prepared, grid.solve(covariances, rank, chosen)[0], **fields)
     if strength == 0 and prepared.complete and fit.variances[-1] < 1e-5 * fit.variances[0]:
-        fit = finish(_singular_vectors(prepared)[:rank])
+        fit = assemble(prepared, _singular_vectors(prepared)[:rank], **fields)
     return with_rank_note(fit)
-
-
-def usable_grid(grid: Grid, prepared: Prepared) -> Grid:
-    """Scaling leaves no diagonal to attenuate."""
-    if grid.layout is None:
-        return PCA if prepared.scaled else grid
-    kept = grid.pooled | (grid.alpha == 0) | (not prepared.scaled)
-    return replace(grid, alpha=grid.alpha[kept], window=grid.window[kept], live=prepared.live)
-
-
-def sample_for(grid: Grid, prepared: Prepared, rank: int) -> Sample:
-    # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
-    matrices = grid.layout is not None and (prepared.scaled or not prepared.complete)
-    return sample_of(prepared, rank, matrices, bool(grid.alpha.any()))
-
-
-def sample_of(prepared: Prepared, rank: int, matrices: bool, attenuating: bool = True) -> Sample:
-    if prepared.complete:
-        return complete_sample(prepared, rank, matrices, attenuating)
-    return ExpectedSample(prepared, rank, matrices)
-
-
-def model_fields(sample: Sample) -> dict[str, Any]:
-    """What a fit takes from the Bayes model that filled its data, if there was one."""
-    if not isinstance(sample, ExpectedSample):
-        return {}
-    solution = sample.solution
-    converged = report_convergence(solution)
-    return {"model": solution.models, "converged": converged, "n_iter": int(solution.n_iter[0])}
 
 
 def _singular_vectors(prepared: Prepared) -> Array:

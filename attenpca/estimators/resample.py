@@ -15,9 +15,8 @@ from ..foundations.subspace import principal_axes
 from .bayes import span_of
 from .expected_sample import ExpectedSample
 from .folds import Folding, fewest_training_rows
-from .grid import Grid, check_grid
+from .grid import Grid, check_grid, sample_for, usable_grid
 from .held_out import Covariances
-from .projector import sample_for, usable_grid
 from .refit import moves_target, options_of, refit, unattenuated
 from .samples import Sample
 from .search import STACK_CELLS, cross_validate
@@ -126,8 +125,8 @@ class Resampler:
     def _grid(self) -> Grid | None:
         if "alpha" not in self._options:
             return None
-        given = (self._options[name] for name in ("alpha", "path", "layout", "window"))
-        return usable_grid(check_grid(*given, self.data.shape[1])[0], self._prepared)  # type: ignore[call-arg]
+        given = {name: self._options[name] for name in ("alpha", "path", "layout", "window")}
+        return usable_grid(check_grid(**given, p=self.data.shape[1])[0], self._prepared)
 
     @cached_property
     def _sample(self) -> Sample:

@@ -41,7 +41,7 @@ class Sample:
         return self.covariances(np.ones((1, self.prepared.shape[0])))
 
     def split(self, train: Array, held: Array, by_row: bool) -> Split:
-        """Unless ``by_row``, the held-out rows may be replaced by fewer with the same total loss."""
+        """Unless ``by_row``, the held-out rows may give way to fewer of the same total loss."""
         covariances, means = self.covariances(train)
         positions, weights = nonzero_first(held)
         return Split(covariances, self.prepared.z[positions] - means[:, None], weights)

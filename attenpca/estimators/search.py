@@ -1,4 +1,4 @@
-"""Choosing among candidate subspaces by held-out loss. Every estimator that searches does it here."""
+"""Choosing among candidate subspaces by held-out loss. Every search is made here."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ STACK_CELLS = 2**21
 class Losses:
     """Mean held-out loss per row, (replicate, candidate), in working units.
 
-    ``se`` is the standard error of each one's difference from the first candidate's, and ``rounding``
-    the size of a loss that is nothing but rounding.
+    ``se`` is the standard error of each one's difference from the first candidate's, and
+    ``rounding`` the size of a loss that is nothing but rounding.
     """
 
     mean: Array
@@ -69,13 +69,16 @@ class Holdout:
                 "Cross-validation needs at least two folds, but folds or groups has only one "
                 "label. Give more labels, or fix alpha."
             )
-        if max(rows - prepared.centered, 0) >= prepared.shape[1] and rows > 1:
+        if rows > 1 and rows - prepared.centered >= prepared.shape[1]:
             return prepared.check_rank(rank)
+        unfolded = min(len(ones) - prepared.centered, prepared.shape[1])
         reason = (
-            f"holding out a fold can leave {rows} of the {len(ones)} rows. Lower the rank, use more "
-            f"folds, or fix alpha, which allows {min(len(ones) - prepared.centered, prepared.shape[1])}."
+            f"holding out a fold can leave {rows} of the {len(ones)} rows. Lower the rank, use "
+            f"more folds, or fix alpha, which allows {unfolded}."
         )
-        return check_rank(rank, (rows - prepared.centered) * (rows > 1), reason)
+        return prepared.check_rank(
+            check_rank(rank, (rows - prepared.centered) * (rows > 1), reason)
+        )
 
     def _labels(self, prepared: Prepared) -> Array:
         folding = self.folding.on_rows(prepared.kept)

@@ -130,7 +130,7 @@ class Cells:
 
 
 def with_nan(values: Any) -> Array:
-    """A dense copy with quiet NaN where missing. R's NA is a signalling one, and makes NumPy warn."""
+    """A dense copy with quiet NaN where missing. R's NA is a signalling one: NumPy would warn."""
     if isinstance(values, np.ndarray):
         return np.where(values == values, values, np.nan)
     dense = np.full(values.shape, np.nan)

@@ -50,6 +50,7 @@ def summarize_incomplete(entries: Any, counts: Array, center: bool, scale: bool)
     """The same from each column's observed cells, which number ``counts``."""
     p = entries.shape[1]
     dense = isinstance(entries, np.ndarray)
+    where: Any
     values, where = (
         (entries, slice(None)) if dense else (entries.data, entries.indices.astype(np.intp))
     )

@@ -164,7 +164,7 @@ class RowCovariances:
         cuts = 0.75 * values[:, -rank] + 0.25 * values[:, -rank - 1]
         ceiling = self._ceiling(plain, frame.n_start if rough else rank, alpha[:, None])[:, 0]
         certain = frame.converged & (cuts > ceiling)
-        for problem in np.flatnonzero(~certain):
+        for problem in np.flatnonzero(~certain).tolist():
             strength, cut = alpha[problem], cuts[problem]
             if not frame.converged[problem] or self._count_above(problem, strength, cut) > rank:
                 bases[problem] = self._solve_one(problem, rank, strength)

@@ -125,7 +125,9 @@ def compare(
         if count:
             warn(f"{name}: {count} of {repeats} fits did not converge.", ConvergenceWarning)
     scored = done.row_counts > 0
-    grouped = test is None and codes is not None
+    clusters = None
+    if test is None and codes is not None:
+        clusters = np.unique(codes[scored], return_inverse=True)[1]
     return Comparison(
         methods=tuple(chosen),
         rank=rank,
@@ -135,7 +137,7 @@ def compare(
         row_loss=done.row_sums[:, scored] / done.row_counts[scored],
         n_unconverged=done.unconverged,
         overlap=n_fit / n,
-        clusters=np.unique(codes[scored], return_inverse=True)[1] if grouped else None,  # type: ignore[index]
+        clusters=clusters,
         half_loss=half_loss,
         scoring=done.scoring / repeats if test is None else None,
     )

@@ -133,10 +133,10 @@ def gain_interval(
     if fit_share is not None:
         overlap = check_fraction(fit_share, "fit_share", below=True)
     if splits:
-        each = zip(pair.swapaxes(0, 1), scored, strict=True)
+        each = zip(pair[0], pair[1], scored, strict=True)
         scoring = np.mean(
-            [scoring_covariance(*both[:, on], rows.sum()) for both, on in each], axis=0
-        )  # type: ignore[call-arg]
+            [scoring_covariance(a[on], b[on], rows.sum()) for a, b, on in each], axis=0
+        )
     clusters = None if groups is None else check_labels(groups, "groups", len(rows))[rows]
     margins = Margins(
         pair.sum(axis=2) / scored.sum(axis=1),

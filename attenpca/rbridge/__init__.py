@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from rpy2 import rinterface as ri
-from rpy2 import robjects
 from rpy2.rinterface_lib import callbacks
 from rpy2.rinterface_lib.embedded import RRuntimeError
+from rpy2.robjects import default_converter
 
 from .. import entry
 from ..foundations.errors import InputError
@@ -35,7 +35,8 @@ function(source, entry) {
     description[, "Imports"] <- sub("reticulate[^,]*,", "", description[, "Imports"])
     write.dcf(description, file.path(copy, "DESCRIPTION"))
     flags <- c("--no-test-load", "--no-byte-compile", "--no-docs", "--no-staged-install")
-    log <- tools::Rcmd(c("INSTALL", flags, "-l", shQuote(c(lib, copy))), stdout = TRUE, stderr = TRUE)
+    arguments <- c("INSTALL", flags, "-l", shQuote(c(lib, copy)))
+    log <- tools::Rcmd(arguments, stdout = TRUE, stderr = TRUE)
     if (!is.null(attr(log, "status"))) stop(paste(log, collapse = "\\n"))
     library(attenpca, lib.loc = lib)
   }
@@ -54,7 +55,7 @@ def to_r(value: Any) -> Any:
     """
     if isinstance(value, ri.Sexp):
         return value
-    return robjects.default_converter.rpy2py(_internal("from_wire")(to_sexp(for_r(value))))
+    return default_converter.rpy2py(_internal("from_wire")(to_sexp(for_r(value))))
 
 
 def from_r(value: Any) -> Any:
@@ -116,7 +117,8 @@ def _namespace() -> tuple[Any, Any]:
     here = Path(__file__).parent.parent
     source = here / "_rpackage" if (here / "_rpackage").is_dir() else here.parent / "rbridge"
     callback = ri.rternalize(_serve)
-    return ri.evalr(_LOAD)(ri.StrSexpVector([str(source)]), callback), callback
+    load: Any = ri.evalr(_LOAD)
+    return load(ri.StrSexpVector([str(source)]), callback), callback
 
 
 def _internal(name: str) -> Any:

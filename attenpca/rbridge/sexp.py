@@ -27,7 +27,7 @@ def to_sexp(value: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind not in "bif":
         raise InputError(f"A {type(value).__name__} has no counterpart in R.")
-    kinds = {"b": ri.BoolSexpVector, "i": ri.IntSexpVector, "f": ri.FloatSexpVector}
+    kinds: dict[str, Any] = {"b": ri.BoolSexpVector, "i": ri.IntSexpVector, "f": ri.FloatSexpVector}
     flat = np.ravel(array, "F").astype(
         np.float64 if array.dtype.kind == "f" else np.int32, copy=False
     )

@@ -4,7 +4,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
-from rpy2 import robjects
+from rpy2.robjects import default_converter
 from scipy import sparse
 
 from ..foundations.convert import Table, to_table
@@ -62,7 +62,7 @@ def for_python(value: Any) -> Any:
     if kind == "interrupt":
         raise KeyboardInterrupt
     if kind == "other":
-        return robjects.default_converter.rpy2py(value["box"]["value"])
+        return default_converter.rpy2py(value["box"]["value"])
     if kind == "frame":
         import polars as pl
 

@@ -33,7 +33,8 @@ new_fit <- function(record) {
 fit_to_wire <- function(fit, row_names) {
   fit <- unclass(fit)
   p <- nrow(fit$rotation)
-  record <- fit[setdiff(names(fit), c("sdev", "rotation", "x", "eig", "var", "ind", "call", "terms"))]
+  own <- c("sdev", "rotation", "x", "eig", "var", "ind", "call", "terms")
+  record <- fit[setdiff(names(fit), own)]
   record$center <- if (isFALSE(fit$center)) numeric(p) else unname(fit$center)
   record$scale <- if (isFALSE(fit$scale)) rep(1, p) else unname(fit$scale)
   c(

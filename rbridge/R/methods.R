@@ -25,6 +25,7 @@ NULL
 
 describe_fit <- function(fit) {
   strength <- if (is.null(fit$mask_rate)) c(alpha = fit$alpha) else c("mask rate" = fit$mask_rate)
+  outcome <- if (fit$converged) "converged" else "not converged"
   c(
     sprintf(
       "attenpca fit (%s): %d rows, %d columns, rank %d",
@@ -35,7 +36,7 @@ describe_fit <- function(fit) {
       if (!is.null(fit$window)) paste(", window", fit$window),
       if (!is.null(fit$path)) sprintf(" (chosen from %d candidates)", length(fit$path$loss))
     ),
-    if (fit$n_iter) sprintf("  %sconverged in %d steps", if (fit$converged) "" else "not ", fit$n_iter),
+    if (fit$n_iter) sprintf("  %s in %d steps", outcome, fit$n_iter),
     sprintf("  %s", fit$notes)
   )
 }

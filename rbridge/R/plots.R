@@ -38,7 +38,8 @@ plot.attenpca <- function(x, type = c("scree", "biplot", "path", "loadings"), co
 
 # Calls a plotting function with defaults that the user's parameters override.
 draw <- function(.draw, .defaults, ...) {
-  do.call(.draw, c(.defaults[!methods::allNames(.defaults) %in% setdiff(...names(), "")], list(...)))
+  overridden <- methods::allNames(.defaults) %in% setdiff(...names(), "")
+  do.call(.draw, c(.defaults[!overridden], list(...)))
 }
 
 #' @rdname plots
@@ -107,16 +108,20 @@ draw_loadings <- function(layers, component, layout, identified, ...) {
     abort("input", sprintf("layout must multiply to the number of columns, %d.", nrow(values)))
   }
   title <- paste0("PC", component, if (!identified) " (not identified)")
-  if (length(layout) > 1) draw_images(values, layout, title) else draw_curve(values, layout, title, ...)
+  if (length(layout) > 1) {
+    return(draw_images(values, layout, title))
+  }
+  draw_curve(values, layout, title, ...)
 }
 
 draw_curve <- function(values, layout, title, ...) {
   place <- seq_len(nrow(values))
   named <- !is.null(rownames(values)) && length(place) <= 30
-  draw(plot, list(range(place), range(values, 0),
+  defaults <- list(range(place), range(values, 0),
     type = "n", main = title, xlab = if (named) "" else "column", ylab = "loading",
     xaxt = if (named) "n" else "s"
-  ), ...)
+  )
+  draw(plot, defaults, ...)
   if (named) graphics::axis(1, place, rownames(values), las = 2, cex.axis = 0.8)
   graphics::abline(h = 0, col = "grey")
   if (ncol(values) > 1 && is.null(layout)) {
@@ -148,10 +153,11 @@ draw_images <- function(values, layout, title) {
 #' @rdname plots
 #' @export
 plot.attenpca_rank_choice <- function(x, ...) {
-  draw(plot, list(x$ranks, x$loss,
+  defaults <- list(x$ranks, x$loss,
     type = "o", pch = 20, ylim = range(x$loss - x$se, x$loss + x$se),
     xlab = "rank", ylab = "held-out loss per cell"
-  ), ...)
+  )
+  draw(plot, defaults, ...)
   graphics::segments(x$ranks, x$loss - x$se, x$ranks, x$loss + x$se)
   circle_chosen(x$ranks, x$loss, x$ranks == x$rank)
   invisible(x)
@@ -163,10 +169,11 @@ plot.attenpca_risk <- function(x, simulated = NULL, ...) {
   theory <- inherits(x, "attenpca_risk")
   if (!theory) simulated <- x
   bars <- cbind(simulated$excess_risk - 2 * simulated$se, simulated$excess_risk + 2 * simulated$se)
-  draw(plot, list(x$alpha, x$excess_risk,
+  defaults <- list(x$alpha, x$excess_risk,
     type = if (theory) "l" else "n", ylim = range(x$excess_risk, bars, na.rm = TRUE),
     xlab = "alpha", ylab = "excess risk"
-  ), ...)
+  )
+  draw(plot, defaults, ...)
   if (theory) {
     graphics::abline(v = x$best_alpha, lty = 3)
     graphics::points(x$alpha[!x$reliable], x$excess_risk[!x$reliable], pch = 4, col = 2)

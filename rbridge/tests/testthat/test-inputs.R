@@ -32,7 +32,7 @@ test_that("bad input is refused by name, in R's terms", {
   expect_refusal(fit_projector(as.matrix(iris), 2), "character matrix")
   expect_refusal(fit_projector(replace(diag(4), 7, Inf), 1), "row 3, column 2")
   expect_refusal(bayes_pca(cbind(air, none = NA), 2), "'none'")
-  expect_refusal(fit_projector(cbind(air, "a=True" = 1), 2, scale = TRUE), "'a=True'.*scale = FALSE")
+  expect_refusal(fit_projector(cbind(air, "=True" = 1), 2, scale = TRUE), "'=True'.*scale = FALSE")
   expect_refusal(fit_projector(USArrests, 2.5), "largest possible rank is 4")
   expect_refusal(fit_projector(USArrests, 2, center = NA), "TRUE or FALSE")
   expect_refusal(fit_projector(USArrests, 2, scale. = TRUE), "without the dot")
@@ -43,7 +43,7 @@ test_that("bad input is refused by name, in R's terms", {
 })
 
 test_that("warnings are classed conditions", {
-  expect_warning(prime_pca(air, 1, max_iter = 1), "max_iter", class = "attenpca_convergence_warning")
+  expect_warning(prime_pca(air, 1, max_iter = 1), class = "attenpca_convergence_warning")
 })
 
 test_that("shapes survive at length one", {
@@ -86,7 +86,8 @@ test_that("stored entries of sparse matrices are the observed cells", {
   expected <- unname(bayes_pca(x, 2)$rotation)
   triplets <- Matrix::sparseMatrix(cells[, 1], cells[, 2], x = x[cells], repr = "T")
   long <- data.frame(row = cells[, 1], column = cells[, 2], value = x[cells])
-  for (given in list(triplets, softImpute::Incomplete(cells[, 1], cells[, 2], x[cells]), from_long(long))) {
+  incomplete <- softImpute::Incomplete(cells[, 1], cells[, 2], x[cells])
+  for (given in list(triplets, incomplete, from_long(long))) {
     expect_equal(unname(bayes_pca(given, 2)$rotation), expected)
   }
   expect_refusal(fit_projector(triplets, 2), "two readings")

@@ -1,6 +1,6 @@
 test_that("at alpha = 0 a fit is prcomp's, whatever the shape and options", {
   set.seed(1)
-  for (x in list(as.matrix(USArrests), matrix(rnorm(20 * 300), 20), matrix(rnorm(4e5), ncol = 20))) {
+  for (x in list(as.matrix(USArrests), matrix(rnorm(6000), 20), matrix(rnorm(4e5), ncol = 20))) {
     for (center in c(TRUE, FALSE)) {
       for (scale in c(TRUE, FALSE)) {
         fit <- fit_projector(x, 3, alpha = 0, center = center, scale = scale)
@@ -99,6 +99,6 @@ test_that("formulas work as prcomp's do", {
 test_that("update changes only what it is told to", {
   searched <- fit_projector(attitude, 2)
   expect_equal(update(searched)$path, searched$path)
-  expect_equal(update(searched, alpha = 0.5)$rotation, fit_projector(attitude, 2, alpha = 0.5)$rotation)
+  expect_equal(update(searched, alpha = 0.5)$x, fit_projector(attitude, 2, alpha = 0.5)$x)
   expect_equal(nrow(update(fit_projector(~., attitude, 2), ~ . - rating)$rotation), 6)
 })
