@@ -35,6 +35,13 @@ def test_a_repeated_eigenvalue_outside_the_pca_subspace_is_found(rng):
     assert oracles.angle(found, oracles.top(oracles.attenuated(x.T @ x, 1), 2)) < 1e-6
 
 
+def test_large_matrices_keep_every_copy_of_an_eigenvalue(rng):
+    block = oracles.spiked(rng, 400, 350, [9, 5])
+    x = np.kron(np.eye(3), block)
+    expected = np.kron(np.eye(3), oracles.top(block.T @ block, 1))
+    assert oracles.angle(ap.fit_projector(x, 3, alpha=0, center=False).loadings, expected) < 1e-8
+
+
 @pytest.mark.parametrize("shape", [(50, 8), (20, 300), (30_000, 12)])
 @pytest.mark.parametrize("center", [True, False])
 @pytest.mark.parametrize("scale", [True, False])

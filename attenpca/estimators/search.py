@@ -76,9 +76,8 @@ class Holdout:
             f"holding out a fold can leave {rows} of the {len(ones)} rows. Lower the rank, use "
             f"more folds, or fix alpha, which allows {unfolded}."
         )
-        return prepared.check_rank(
-            check_rank(rank, (rows - prepared.centered) * (rows > 1), reason)
-        )
+        largest = (rows - prepared.centered) * (rows > 1)
+        return prepared.check_rank(check_rank(rank, largest, reason))
 
     def _labels(self, prepared: Prepared) -> Array:
         folding = self.folding.on_rows(prepared.kept)
@@ -139,8 +138,10 @@ def _score(splits: Iterator[tuple[Array, Split]], candidates: Candidates, sizes:
         # Copies of a row move together, so they count with squared weight.
         squares.append(((losses - losses[:, :1]) ** 2 @ weights**2)[..., 0])
         scales.append(split.covariances.diagonal.sum(axis=1, keepdims=True))
-    share = (np.concatenate(owners) == np.arange(len(sizes))[:, None]) / sizes[:, None]
-    mean, second = share @ np.vstack(sums), share @ np.vstack(squares)
-    spread = np.maximum(second - (mean - mean[:, :1]) ** 2, 0)
-    rounding = 1e-26 * sizes[:, None] * (share @ np.vstack(scales))
+    starts = np.searchsorted(np.concatenate(owners), np.arange(len(sizes)))
+    total, second, scale = (
+        np.add.reduceat(np.vstack(part), starts) for part in (sums, squares, scales)
+    )
+    mean, rounding = total / sizes[:, None], 1e-26 * scale
+    spread = np.maximum(second / sizes[:, None] - (mean - mean[:, :1]) ** 2, 0)
     return Losses(mean, np.sqrt(spread / np.maximum(sizes[:, None] - 1, 1)), rounding)

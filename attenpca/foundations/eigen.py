@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from .arrays import Array
+from .arrays import Array, diagonals
 from .errors import InputError
 from .threads import all_blas_threads
 
@@ -15,6 +15,10 @@ from .threads import all_blas_threads
 def leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """The ``count`` largest eigenvalues, and their vectors as rows."""
     size = len(matrix)
+    if size > max(1000, 40 * count):
+        values, vectors = leading_by_products(matrix, count, 0)
+        if _nothing_missed(matrix, values, vectors):
+            return values, vectors
     with all_blas_threads(size**3):
         if size > 24 and 4 * count <= size:
             found = _leading_subset(matrix, count)
@@ -22,6 +26,15 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
                 return found
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def _nothing_missed(matrix: Array, values: Array, vectors: Array) -> bool:
+    """Lanczos can miss a copy of a repeated eigenvalue; a Cholesky factor proves that it did not."""
+    rest = (vectors.T * (values - values[-1] + np.abs(values).max())) @ vectors
+    rest -= matrix
+    diagonals(rest)[:] += values[-1]
+    with all_blas_threads(len(matrix) ** 3):
+        return not lapack.dpotrf(rest.T, overwrite_a=True, clean=False)[1]
 
 
 def _leading_subset(matrix: Array, count: int) -> tuple[Array, Array] | None:
@@ -83,5 +96,8 @@ def leading_by_products(matrix: Array, count: int, tolerance: float) -> tuple[Ar
     if len(matrix) <= max(400, 20 * count):
         return leading(matrix, count)
     return leading_of_operator(
-        lambda vectors: vectors.astype(matrix.dtype) @ matrix, len(matrix), count, tolerance
+        lambda vectors: vectors.astype(matrix.dtype, copy=False) @ matrix,
+        len(matrix),
+        count,
+        tolerance,
     )
