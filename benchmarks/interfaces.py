@@ -204,8 +204,10 @@ def session():
     interrupt = """
         library(attenpca)
         fit <- fit_projector(x, 3)
+        start <- Sys.time()
         system(sprintf("(sleep 2; kill -INT %d)", Sys.getpid()), wait = FALSE)
-        system.time(tryCatch(bootstrap_pca(fit, x, 1e6), interrupt = identity))[[3]] - 2
+        tryCatch(bootstrap_pca(fit, x, 1e6), interrupt = identity)
+        as.double(Sys.time() - start, units = "secs") - 2
     """
     header("R session", "time")
     row("`Rscript` to a first fit", duration(first_fit))

@@ -37,8 +37,8 @@ def dense_loop(x, rank, layout=None, pooled=()):
     return np.sum(losses, axis=0) / len(x)
 
 
-def arpack_loop(x, rank):
-    """Warm-started, and only as accurate as the curve needs."""
+def arpack_loop(x, rank, tuned=True):
+    """If ``tuned``, warm-started and no more accurate than needed; else at its defaults."""
     losses, p = [], x.shape[1]
     for z, held in _folds(x):
         variances, start = (z**2).sum(axis=0), np.ones(p)
@@ -47,7 +47,8 @@ def arpack_loop(x, rank):
             operator = LinearOperator(
                 (p, p), lambda v, z=z, d=alpha * variances: z.T @ (z @ v) - d * v, dtype=float
             )
-            basis = eigsh(operator, rank, which="LA", v0=start, tol=1e-6)[1]
+            options = {"v0": start, "tol": 1e-6} if tuned else {}
+            basis = eigsh(operator, rank, which="LA", **options)[1]
             start = basis.sum(axis=1)
             losses[-1].append(_loss(held, basis))
     return np.sum(losses, axis=0) / len(x)

@@ -34,7 +34,13 @@ def phoneme_rows(folder):
 
 def search(folder):
     header(
-        "5 folds × 21 strengths, rank 8", "ours", "faster loop", "ratio", "target", "curve error"
+        "5 folds × 21 strengths, rank 8",
+        "ours",
+        "faster loop",
+        "ratio",
+        "target",
+        "ratio to tuned ARPACK",
+        "curve error",
     )
     rng = np.random.default_rng(0)
     for name, x, target in (
@@ -45,12 +51,15 @@ def search(folder):
         ("128 × 4096, spiked", spiked(128, 4096), "10×"),
         ("128 × 4096, faces", rng.permutation(datasets.faces(folder))[:128], "10×"),
     ):
-        rivals = [loops.arpack_loop] + [loops.dense_loop] * (x.shape[1] < 1000)
+        rivals = [partial(loops.arpack_loop, tuned=False)] + [loops.dense_loop] * (
+            x.shape[1] < 1000
+        )
         ours = partial(ap.fit_projector, x, 8, folds=np.arange(128) % 5)
         exact = rivals[-1](x, 8)
         error = np.abs(ours().path.loss - exact).max() / np.ptp(exact)
         fastest = min(peer_seconds(partial(rival, x, 8)) for rival in rivals)
-        race(name, seconds(ours), fastest, target, f"{error:.2%}")
+        time, tuned = seconds(ours), peer_seconds(partial(loops.arpack_loop, x, 8))
+        race(name, time, fastest, target, f"{tuned / time:.3g}×", f"{error:.2%}")
 
 
 def plain(_):

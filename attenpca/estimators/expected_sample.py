@@ -9,6 +9,7 @@ from ..foundations import packed
 from ..foundations.arrays import Array, diagonals, slices
 from ..foundations.dense import DenseCovariances
 from ..foundations.prepared import Prepared
+from ..foundations.threads import all_blas_threads
 from ..foundations.wide import RowCovariances
 from .bayes import report_convergence, solve_bayes
 from .conditional import Models, filled_rows
@@ -65,11 +66,12 @@ class ExpectedSample(Sample):
             filled *= np.sqrt(share)[..., None]
             products += filled.mT @ filled
             diagonals(products)[:] += (share @ missing) * models.column_noise
-            gaps = np.flatnonzero(block.counts < p)
+            gaps = np.flatnonzero((block.counts < p) & share.any(axis=0))
             missing, spread = missing[gaps], packed.unpack((covariance * share)[..., gaps])
-            for component, line in enumerate(spread):
-                tied = (line.transpose(1, 2, 0) @ loadings) * missing
-                products += (missing.T @ tied) * loadings[:, component, :, None]
+            with all_blas_threads(2 * missing.size * p):
+                for component, line in enumerate(spread):
+                    tied = (line.transpose(1, 2, 0) @ loadings) * missing
+                    products += (missing.T @ tied) * loadings[:, component, :, None]
         totals = weights.sum(axis=1)[:, None, None]
         means = sums / totals * self.prepared.centered
         return DenseCovariances((products - sums.mT * means) / (totals - 1)), means[:, 0]

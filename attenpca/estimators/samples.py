@@ -19,6 +19,9 @@ MAX_GRADED_COLUMNS = 2048
 class Sample:
     """Rows in memory, with covariances as matrices. Subclasses serve the other shapes."""
 
+    # Folds that share the rows need little memory of their own, and can run side by side.
+    shares_rows = False
+
     def __init__(self, prepared: Prepared) -> None:
         self.prepared = prepared
 
@@ -54,6 +57,8 @@ class Sample:
 
 class WideSample(Sample):
     """All weightings share the rows and their n × n Gram matrix."""
+
+    shares_rows = True
 
     @property
     def cells_each(self) -> int:

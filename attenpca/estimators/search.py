@@ -1,6 +1,6 @@
 """Choosing among candidate subspaces by held-out loss. Every search is made here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,9 @@ from ..foundations.data import Data, read_new_rows, refuse_sparse
 from ..foundations.errors import InputError
 from ..foundations.options import check_rank, check_seed
 from ..foundations.prepared import Prepared
+from ..foundations.progress import progress
 from ..foundations.subspace import Subspaces
+from ..foundations.threads import map_blocks
 from .folds import Folding, check_folding, fewest_training_rows
 from .held_out import Covariances, Split
 from .samples import Sample
@@ -93,7 +95,7 @@ class Holdout:
         covariances, mean = sample.whole
         rows = prepared.standardize(values) - mean
         split = Split(covariances, rows[None], np.ones((1, len(rows))))
-        losses = _score(iter([(np.zeros(1, dtype=int), split)]), candidates, np.array([len(rows)]))
+        losses = _averaged([_score(split, candidates)], np.zeros(1), np.array([len(rows)]))
         # What the validation rows do in constant columns is lost by every candidate alike.
         outside = np.delete((values - prepared.center) / prepared.unit, prepared.live, axis=1)
         return Losses(losses.mean + np.nansum(outside**2) / len(rows), losses.se, losses.rounding)
@@ -119,28 +121,33 @@ def cross_validate(
     present[replicate, labels[replicate, row]] = True
     owners, folds = np.nonzero(present)
 
-    def splits() -> Iterator[tuple[Array, Split]]:
-        for part in slices(len(owners), sample.cells_each, STACK_CELLS):
-            owner = owners[part]
-            held = counts[owner] * (labels[owner] == folds[part, None])
-            split = sample.split(counts[owner] - held, held, by_row)
-            yield owner, split.rescaled() if sample.prepared.scaled else split
+    def score(part: slice) -> tuple[Array, ...]:
+        owner = owners[part]
+        held = counts[owner] * (labels[owner] == folds[part, None])
+        split = sample.split(counts[owner] - held, held, by_row)
+        return _score(split.rescaled() if sample.prepared.scaled else split, candidates)
 
-    return _score(splits(), candidates, counts.sum(axis=1))
+    stacks = list(slices(len(owners), sample.cells_each, STACK_CELLS))
+    scores = map_blocks(score, stacks) if sample.shares_rows else map(score, stacks)
+    return _averaged(list(progress(scores, len(stacks), "folds")), owners, counts.sum(axis=1))
 
 
-def _score(splits: Iterator[tuple[Array, Split]], candidates: Candidates, sizes: Array) -> Losses:
-    owners, sums, squares, scales = [], [], [], []
-    for owner, split in splits:
-        losses, weights = split.losses(candidates(split.covariances)), split.weights[..., None]
-        owners.append(owner)
-        sums.append((losses @ weights)[..., 0])
-        # Copies of a row move together, so they count with squared weight.
-        squares.append(((losses - losses[:, :1]) ** 2 @ weights**2)[..., 0])
-        scales.append(split.covariances.diagonal.sum(axis=1, keepdims=True))
-    starts = np.searchsorted(np.concatenate(owners), np.arange(len(sizes)))
+def _score(split: Split, candidates: Candidates) -> tuple[Array, ...]:
+    """For each problem: summed losses, squared differences from the first, and total variance."""
+    losses, weights = split.losses(candidates(split.covariances)), split.weights[..., None]
+    # Copies of a row move together, so they count with squared weight.
+    squares = (losses - losses[:, :1]) ** 2 @ weights**2
+    return (
+        (losses @ weights)[..., 0],
+        squares[..., 0],
+        split.covariances.diagonal.sum(axis=1, keepdims=True),
+    )
+
+
+def _averaged(scores: list[tuple[Array, ...]], owners: Array, sizes: Array) -> Losses:
+    starts = np.searchsorted(owners, np.arange(len(sizes)))
     total, second, scale = (
-        np.add.reduceat(np.vstack(part), starts) for part in (sums, squares, scales)
+        np.add.reduceat(np.vstack(part), starts) for part in zip(*scores, strict=True)
     )
     mean, rounding = total / sizes[:, None], 1e-26 * scale
     spread = np.maximum(second / sizes[:, None] - (mean - mean[:, :1]) ** 2, 0)

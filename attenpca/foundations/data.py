@@ -80,7 +80,8 @@ def _finite_sums(values: Array) -> Array | None:
 
 def _column_sums(block: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.ones(len(block)) @ block
+        # Unlike @, dot lets other threads run; but it would copy a block that is not contiguous.
+        return (np.dot if block.flags.c_contiguous else np.matmul)(np.ones(len(block)), block)
 
 
 def _checked(table: Table, name: str) -> Data:

@@ -29,7 +29,7 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
 
 
 def _nothing_missed(matrix: Array, values: Array, vectors: Array) -> bool:
-    """Lanczos can miss a copy of a repeated eigenvalue; a Cholesky factor proves that it did not."""
+    """Lanczos can miss a copy of a repeated eigenvalue; a Cholesky factor rules that out."""
     rest = (vectors.T * (values - values[-1] + np.abs(values).max())) @ vectors
     rest -= matrix
     diagonals(rest)[:] += values[-1]
