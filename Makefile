@@ -40,7 +40,7 @@ endif
 	touch $@
 
 test-python: .testenv/installed
-	$(TOOLS) python -m pytest -q -n 2
+	$(TOOLS) OPENBLAS_NUM_THREADS=1 python -m pytest -q -n 2
 
 test-r: .testenv/installed
 	rm -rf build/r && mkdir -p build/r

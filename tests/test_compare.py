@@ -120,3 +120,5 @@ def test_bad_requests(x):
     ):
         with pytest.raises(ap.InputError, match=message):
             ap.compare(x, 2, **options)
+    with pytest.raises(ap.InputError, match="largest possible rank is 7"):
+        ap.compare(x, 8)

@@ -7,7 +7,7 @@ from threading import Thread
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import attenpca as ap
 
@@ -42,6 +42,23 @@ def test_threads_change_nothing_and_blas_is_restored():
     with ThreadPoolExecutor(3) as pool:
         assert_identical(results(pool))
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n", "p", "observed"),
+    [
+        (ap.fit_projector, 60_000, 20, 1),
+        (ap.fit_projector, 30, 9000, 1),
+        (ap.bayes_pca, 20_000, 100, 0.1),
+    ],
+)
+def test_blocks_on_threads_change_no_digit(estimator, n, p, observed):
+    x = ap.simulate.missing(ap.simulate.spiked(n, p).x, observed=observed)
+    with threadpool_limits(1):
+        alone = estimator(x, 2)
+    with threadpool_limits(2):
+        np.testing.assert_array_equal(estimator(x, 2).scores, alone.scores)
+        assert {pool["num_threads"] for pool in threadpool_info()} == {2}
 
 
 def test_work_goes_in_a_bounded_number_of_batches():

@@ -106,7 +106,7 @@ def test_groups_share_a_fold(rng):
 def test_pca_is_always_a_candidate_and_wins_ties(rng):
     x = rng.normal(size=(30, 4))
     assert ap.fit_projector(x, 2, alpha=[0.6, 0.3]).path.alpha.tolist() == [0, 0.3, 0.6]
-    assert ap.fit_projector(x, 4).alpha == 0
+    assert ap.fit_projector(x, 4).alpha == ap.fit_projector(oracles.hide(rng, x, 0.2), 4).alpha == 0
 
 
 def test_standardised_columns_skip_the_search(rng):

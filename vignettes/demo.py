@@ -7,7 +7,7 @@ import attenpca as ap
 
 # Monthly sea surface temperatures in the Pacific, 1950-2010 (NOAA), as shipped with statsmodels.
 years = elnino.load_pandas().data.set_index("YEAR")
-train, test = years[:20], years[20:]
+train, test = years.iloc[:20], years.iloc[20:]
 
 fit = ap.fit_projector(train, 3)
 print(fit)

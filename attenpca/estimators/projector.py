@@ -74,7 +74,8 @@ def fit_projector(
     chosen, curve = np.zeros(1, dtype=int), None
     if len(grid.alpha) > 1:
         losses = holdout.losses(sample, partial(grid.subspaces, rank=rank), grid.layout is not None)
-        chosen = grid.choose(losses)
+        # At full rank there is one subspace, and the losses differ only by rounding.
+        chosen = grid.choose(losses) * (rank < prepared.shape[1])
         loss = losses.mean[0] * prepared.unit**2
         curve = SearchPath(grid.alpha.copy(), loss, grid.window if grid.layout else None)
     strength, pooled = float(grid.alpha[chosen[0]]), grid.pooled[chosen[0]]

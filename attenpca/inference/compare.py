@@ -13,7 +13,7 @@ from ..foundations.batches import check_executor, run_batches
 from ..foundations.data import Data, read_data, read_new_rows, refuse_sparse
 from ..foundations.errors import ConvergenceWarning, InputError, warn
 from ..foundations.fit import Fit
-from ..foundations.options import check_count, check_labels, check_level, check_seed
+from ..foundations.options import check_count, check_labels, check_level, check_rank, check_seed
 from .gain import Gain, Margins, gain_of, scoring_covariance
 from .methods import Method, check_methods
 
@@ -93,10 +93,12 @@ def compare(
         fitted and scored.
     executor : any ``concurrent.futures.Executor``. The results do not depend on it.
     """
-    rank, repeats = check_count(rank, "rank"), check_count(repeats, "repeats", 2)
+    repeats = check_count(repeats, "repeats", 2)
     check_executor(executor)
     data = read_data(x)
     refuse_sparse(data, "compare")
+    reason = f"x has {data.shape[1]} columns, and at full rank no method loses anything."
+    rank = check_rank(rank, data.shape[1] - 1, reason)
     chosen = check_methods(methods, None if layout is None else check_layout(layout, data.shape[1]))
     codes = None if groups is None else check_labels(groups, "groups", data.shape[0])
     data, kept = _without_empty_rows(data)
