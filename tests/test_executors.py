@@ -61,6 +61,14 @@ def test_blocks_on_threads_change_no_digit(estimator, n, p, observed):
         assert {pool["num_threads"] for pool in threadpool_info()} == {2}
 
 
+@pytest.mark.parametrize("terminal", [True, False])
+def test_long_work_shows_progress_only_on_a_terminal(monkeypatch, capsys, terminal):
+    monkeypatch.setattr("attenpca.foundations.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    assert ap.compare(X, 2, repeats=5).loss.shape == (3, 5)
+    assert ("compare" in capsys.readouterr().err) == terminal
+
+
 def test_work_goes_in_a_bounded_number_of_batches():
     class Counting(ThreadPoolExecutor):
         submitted = 0

@@ -41,7 +41,7 @@ def bayes_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) ->
     True
     """
     prepared = prepare(read_data(x), center, scale)
-    rank = prepared.check_rank(rank)
+    rank = prepared.check_rank(rank, conditioning=True)
     solution, spare = solve_bayes(prepared, rank)
     fit = assemble(
         prepared,

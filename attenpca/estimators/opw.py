@@ -30,7 +30,7 @@ def opw_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) -> F
     data = read_data(x)
     refuse_too_wide(data)
     prepared = prepare(data, center, scale)
-    rank = prepared.check_rank(rank)
+    rank = prepared.check_rank(rank, conditioning=True)
     basis = opw_basis(prepared.cells, rank)
     return assemble(
         prepared,

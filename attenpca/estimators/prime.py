@@ -71,7 +71,7 @@ def prime_pca(
     if init is None:
         refuse_too_wide(data)
     prepared = prepare(data, center, scale)
-    rank = prepared.check_rank(rank)
+    rank = prepared.check_rank(rank, conditioning=True)
     cells = prepared.cells
     given = None if init is None else _read_init(init, prepared, rank)
     start = opw_basis(cells, rank) if given is None else orthonormal(given[prepared.live].T)

@@ -183,7 +183,7 @@ def _from_table(table: Table, name: str, wanted: Names) -> Table:
     values = to_table(table.values, name).values
     columns = None if table.columns is None else tuple(map(str, table.columns))
     rows = None if table.rows is None else tuple(map(str, table.rows))
-    if values.ndim == 1:
+    if values.ndim == 1 and columns is not None:
         values = values[None]
     for names, count, kind in zip((rows, columns), values.shape, ("row", "column"), strict=False):
         if names is not None and len(names) != count:

@@ -40,17 +40,18 @@ class Prepared:
     unit: float
     near_origin: bool
 
-    def check_rank(self, rank: Any, name: str = "rank") -> int:
+    def check_rank(self, rank: Any, conditioning: bool = False) -> int:
+        """``conditioning`` says that the estimator treats even complete data cell by cell."""
         n, p = self.shape
         reason = f"x has {n} rows with data and {p} columns that vary."
-        rank = check_rank(rank, min(n - self.centered, p), reason, name)
-        if not (self.complete or self.scaled):
+        rank = check_rank(rank, min(n - self.centered, p), reason)
+        if (conditioning or not self.complete) and not self.scaled:
             sizes = np.sort(self.sizes)[::-1]
             if sizes[0] > MAX_SIZE_RATIO * sizes[min(rank, p - 1)]:
                 raise InputError(
                     f"Column {self.data.column_label(int(self.sizes.argmax()))} of x is over "
-                    "100,000 times as spread as most others, and rounding would then spoil the "
-                    "missing cells. Use scale=True, or put that column in smaller units."
+                    "100,000 times as spread as most others, which is past what the methods for "
+                    "missing cells can resolve. Use scale=True, or give it smaller units."
                 )
         return rank
 

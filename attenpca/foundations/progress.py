@@ -1,16 +1,20 @@
 """A progress bar for long work."""
 
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
+QUIET_SECONDS = 2
 
 
-def progress(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
-    """Shown only on a terminal, and only once the work has taken two seconds."""
-    if sys.stderr is None or not sys.stderr.isatty():
-        return items
-    from tqdm import tqdm
+def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Shown only on a terminal. Short work, which is most, does not even import tqdm."""
+    start, rest = time.monotonic(), iter(items)
+    for done, item in enumerate(rest, 1):
+        yield item
+        if time.monotonic() - start > QUIET_SECONDS and sys.stderr and sys.stderr.isatty():
+            from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, delay=2, leave=False)
+            yield from tqdm(rest, label, total, initial=done, leave=False)

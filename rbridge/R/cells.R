@@ -67,6 +67,8 @@ reconstruction_loss <- function(fit, x) {
 #' sin_theta(fit_projector(USArrests, 2, alpha = 0.5), prcomp(USArrests)$rotation[, 1:2])
 #' @export
 sin_theta <- function(a, b) {
-  basis <- function(x, name) if (inherits(x, "attenpca")) x else as_data(x, name)
+  basis <- function(x, name) {
+    if (inherits(x, "attenpca")) x else as_data(if (is.vector(x)) as.matrix(x) else x, name)
+  }
   call_python("sin_theta", a = basis(a, "a"), b = basis(b, "b"))
 }

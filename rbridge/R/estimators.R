@@ -28,7 +28,7 @@ estimate <- function(name, call, env, x, rank, data, extra, options) {
   fit <- do.call(call_python, c(list(name, x = sent, rank = rank), options))
   fit$call <- c(fit$call, list(expression = call, variables = variables))
   fit$terms <- terms
-  with_row_names(fit, rownames(x))
+  with_names(fit, rownames(x), colnames(x))
 }
 
 name_positional_data <- function(call, in_place_of_rank) {
@@ -64,7 +64,13 @@ refuse_extra <- function(extra) {
   }
 }
 
-with_row_names <- function(fit, rows) {
+# The user's own names, which keep their encoding in any locale.
+with_names <- function(fit, rows, columns) {
+  if (length(columns) == nrow(fit$rotation) && !identical(columns, rownames(fit$rotation))) {
+    rownames(fit$rotation) <- columns
+    fit$var <- lapply(fit$var, `rownames<-`, columns)
+    for (part in c("center", "scale")) if (!isFALSE(fit[[part]])) names(fit[[part]]) <- columns
+  }
   if (!is.null(rows)) {
     rownames(fit$x) <- rows
     if (!is.null(fit[["ind"]])) fit$ind <- lapply(fit$ind, `rownames<-`, rows)

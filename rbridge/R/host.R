@@ -35,7 +35,7 @@ vector_for_python <- function(value, vector) {
     return(if (vector) as.array(value) else value)
   }
   if (length(value) == 1 && !vector && !is.na(value)) {
-    return(enc2utf8(as.character(value)))
+    return(as_utf8(as.character(value)))
   }
   absent <- as.array(is.na(as.vector(value)))
   c(wire_text(replace(as.character(value), absent, "")), list(absent = absent))

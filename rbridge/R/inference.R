@@ -110,7 +110,7 @@ as_methods <- function(methods) {
   }
   if (anyDuplicated(labels)) abort("input", "The names in methods must be unique.")
   wrap <- function(f) if (is.function(f)) function(x, rank) to_wire(f(x, rank)) else f
-  stats::setNames(lapply(methods, wrap), enc2utf8(labels))
+  stats::setNames(lapply(methods, wrap), as_utf8(labels))
 }
 
 #' @rdname compare_pca

@@ -163,5 +163,5 @@ refit <- function(fit, x, ..., retune = TRUE) {
   result <- do.call(call_python, c(given, changes))
   result$terms <- fit$terms
   result$call$variables <- fit$call$variables
-  with_row_names(result, rownames(x))
+  with_names(result, rownames(x), rownames(fit$rotation))
 }

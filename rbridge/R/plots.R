@@ -10,6 +10,7 @@
 #' @param component,choices The component, or the two components, to draw.
 #' @param layout The columns' shape; by default, the fit's.
 #' @param simulated The result of [simulate_risk()], to draw over the theory.
+#' @param npcs The number of components in a scree plot.
 #' @param main A title.
 #' @param level The confidence level.
 #' @param ... Graphical parameters; for a comparison, further comparisons.
@@ -45,12 +46,18 @@ draw <- function(.draw, .defaults, ...) {
 #' @rdname plots
 #' @importFrom stats biplot screeplot
 #' @export
-screeplot.attenpca <- function(x, main = NULL, ...) {
-  shares <- stats::setNames(100 * x$variance_shares, colnames(x$rotation))
+screeplot.attenpca <- function(x, npcs = length(x$sdev), type = c("barplot", "lines"), ...) {
+  shown <- utils::head(x$variance_shares, npcs)
+  shares <- stats::setNames(100 * shown, component_names(length(shown)))
   defaults <- list(shares, ylab = "share of total variance (%)", ylim = c(0, 1.1 * max(shares)))
-  middles <- graphics::barplot(shares, plot = FALSE)
-  draw(graphics::barplot, c(defaults, main = main), ...)
-  graphics::text(middles, shares, percent(x$variance_shares), pos = 3, xpd = NA)
+  if (match.arg(type) == "barplot") {
+    places <- draw(graphics::barplot, defaults, ...)
+  } else {
+    places <- seq_along(shares)
+    draw(plot, c(list(places), defaults, type = "b", xlab = "", xaxt = "n"), ...)
+    graphics::axis(1, places, names(shares))
+  }
+  graphics::text(places, shares, percent(shown), pos = 3, xpd = NA)
   invisible(x)
 }
 

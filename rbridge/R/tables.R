@@ -78,7 +78,7 @@ one_name_each <- function(items) {
     return(items)
   }
   wrap <- function(item, name) if (nzchar(name)) stats::setNames(list(item), name) else item
-  unname(Map(wrap, lapply(items, one_name_each), enc2utf8(methods::allNames(items))))
+  unname(Map(wrap, lapply(items, one_name_each), as_utf8(methods::allNames(items))))
 }
 
 print_result <- function(x, title, table = NULL, digits = 4, ...) {

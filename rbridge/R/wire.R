@@ -11,8 +11,17 @@ record_classes <- c(
 # Marks a value that is already in wire form.
 wire <- function(type, ...) list(.type = type, ...)
 
+# In the C locale enc2utf8 would spell out the bytes of unmarked text, which is nearly always UTF-8.
+as_utf8 <- function(text) {
+  if (!any(unlist(l10n_info()[c("MBCS", "Latin-1")])) && length(text)) {
+    unmarked <- Encoding(text) == "unknown" & validUTF8(text)
+    text[unmarked] <- iconv(text[unmarked], "UTF-8", "UTF-8")
+  }
+  enc2utf8(text)
+}
+
 wire_text <- function(values) {
-  if (!is.null(values)) wire("text", values = enc2utf8(as.character(values)))
+  if (!is.null(values)) wire("text", values = as_utf8(as.character(values)))
 }
 
 # Row names stay in R unless asked for: they can be many, and Python's numerics do not use them.
@@ -36,7 +45,7 @@ vector_to_wire <- function(value) {
     return(value)
   }
   if (is.factor(value) || is.character(value)) {
-    return(if (length(value) == 1) enc2utf8(as.character(value)) else wire_text(value))
+    return(if (length(value) == 1) as_utf8(as.character(value)) else wire_text(value))
   }
   if (!is.numeric(value) && !is.logical(value)) {
     abort("input", sprintf("An option cannot be of class %s.", class(value)[1]))

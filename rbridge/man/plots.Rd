@@ -19,7 +19,7 @@
   ...
 )
 
-\method{screeplot}{attenpca}(x, main = NULL, ...)
+\method{screeplot}{attenpca}(x, npcs = length(x$sdev), type = c("barplot", "lines"), ...)
 
 \method{biplot}{attenpca}(x, choices = 1:2, ...)
 
@@ -42,11 +42,13 @@
 
 \item{...}{Graphical parameters; for a comparison, further comparisons.}
 
-\item{main}{A title.}
+\item{npcs}{The number of components in a scree plot.}
 
 \item{simulated}{The result of \code{\link[=simulate_risk]{simulate_risk()}}, to draw over the theory.}
 
 \item{level}{The confidence level.}
+
+\item{main}{A title.}
 }
 \value{
 \code{x}, invisibly.

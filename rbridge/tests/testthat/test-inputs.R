@@ -52,6 +52,7 @@ test_that("shapes survive at length one", {
   expect_equal(dim(predict(fit, USArrests[1, ])), c(1, 1))
   expect_equal(unname(predict(fit, unlist(USArrests[1, 4:1]))), unname(fit$x[1, , drop = FALSE]))
   expect_equal(dim(fit_projector(USArrests[1:3, ], 1)$x), c(3, 1))
+  expect_lt(sin_theta(fit, fit$rotation[, 1]), 1e-12)
   lone <- fit_projector(USArrests[1], 1)
   expect_equal(predict(lone, USArrests), lone$x)
   boot <- bootstrap_pca(fit, USArrests, n_resamples = 20)

@@ -32,7 +32,7 @@ test_that("every result prints its numbers, and plots them within the axes", {
     limits <- range(graphics::par("usr")[axis])
     expect_true(all(limits[1] <= values & values <= limits[2]))
   }
-  cov <- 0.8^abs(outer(1:12, 1:12, "-"))
+  cov <- 0.9^abs(outer(1:12, 1:12, "-"))
   x <- simulate_sample(cov, 80, seed = 1)
   fit <- fit_projector(x, 1, layout = 12, seed = 1)
   boot <- bootstrap_pca(fit, x, n_resamples = 20, seed = 1)
@@ -42,6 +42,7 @@ test_that("every result prints its numbers, and plots them within the axes", {
   simulated <- simulate_risk(cov, 1, 200, repeats = 20, seed = 1)
   comparison <- compare_pca(x, 1, repeats = 4, seed = 1)
   expect_shown(plot(fit, ylab = "share"), 100 * fit$variance_shares)
+  expect_shown(screeplot(fit, npcs = 1, type = "lines"), 100 * fit$variance_shares)
   expect_shown(plot(fit, "path"), fit$path$loss)
   expect_shown(plot(fit, "loadings"), fit$rotation)
   expect_shown(plot(fit, "loadings", layout = c(3, 4)), 1:3)

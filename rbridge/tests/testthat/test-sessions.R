@@ -68,3 +68,14 @@ test_that("a fit saved in format version 1 still opens", {
   expect_equal(predict(fit, air[1:20, ]), fit$x)
   expect_equal(refit(fit, air[1:20, ])$method, fit$method)
 })
+
+test_that("names keep their bytes in the C locale", {
+  output <- in_new_session(c(
+    "invisible(Sys.setlocale('LC_ALL', 'C'))",
+    "x <- setNames(USArrests, c('Gr\\xc3\\xb6sse', '\\u4f53', 'c', 'd'))",
+    "fit <- fit_projector(x, 2)",
+    "cat(identical(names(fit$center), names(x)), all.equal(predict(fit, x[4:1]), fit$x), '')",
+    "cat(identical(charToRaw(loadings_table(fit)$column[1]), charToRaw(names(x)[1])))"
+  ))
+  expect_equal(output, "TRUE TRUE TRUE")
+})
