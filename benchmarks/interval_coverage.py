@@ -40,8 +40,12 @@ class Cell:
 
     def fitted(self, x, rng):
         rank = len(self.spikes)
-        if self.fit in ("bayes", "prime"):
-            return getattr(ap, f"{self.fit}_pca")(x, rank)
+        if self.fit == "bayes":
+            return ap.bayes_pca(x, rank)
+        if self.fit == "prime":
+            return ap.prime_pca(x, rank, accelerate=True)
+        if self.fit == "scaled":
+            return ap.fit_projector(x, rank, scale=True)
         if self.fit.startswith("pooled"):
             fixed = {"alpha": 0.7, "window": 3} if self.fit != "pooled" else {}
             return ap.fit_projector(x, rank, layout=self.p, rng=rng, **fixed)
@@ -74,6 +78,11 @@ GROUPS = {
         Cell(*DESIGNS[1], fit="pooled, fixed"),
         Cell(*DESIGNS[1], missing=True, fit="bayes"),
     ],
+    "more": [
+        Cell(*DESIGNS[0], fit="scaled"),
+        Cell(*SMALL[1], fit="scaled"),
+        Cell(*DESIGNS[0], missing=True, fit="prime"),
+    ],
 }
 
 
@@ -104,7 +113,9 @@ def summary(intervals, truth, chosen=Ellipsis):
 
 def report(cell, trials):
     loadings, cov = cell.population()
-    variances = np.array(cell.spikes) + 1.0
+    if cell.fit == "scaled":
+        cov = cov / np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
+    variances = np.diag(loadings.T @ cov @ loadings)
     of = {what: np.array([result[what] for result in trials]) for what in trials[0]}
     angle, bound = of["angle"].T
     row(

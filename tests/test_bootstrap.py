@@ -66,6 +66,19 @@ def test_default_intervals_cover(alpha):
     assert percentile > 0.9 if alpha == 0 else percentile < 0.8
 
 
+def test_scaled_variances_are_covered_without_waste():
+    intervals = []
+    for seed in range(80):
+        x = ap.simulate.sample(COV, 100, rng=seed)
+        boot = ap.bootstrap(ap.fit_projector(x, 1, scale=True), x, n_resamples=60, rng=seed)
+        interval = ap.confint(boot, "variances")
+        intervals.append(np.ravel([interval.estimate, interval.lower, interval.upper]))
+    estimate, lower, upper = np.transpose(intervals)
+    # Five columns with correlations of 1/2.
+    assert np.mean((lower < 3) & (upper > 3)) > 0.88
+    assert np.mean(upper - lower) < 1.3 * 3.92 * estimate.std()
+
+
 def test_textbook_intervals_and_alignment(rng):
     x = oracles.spiked(rng, 60, 6, [4, 3.8])
     fit = ap.fit_projector(x, 2, alpha=0)

@@ -119,6 +119,11 @@ def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
             centers.max(axis=0) + half, -1, 1
         )
 
+    scaled = boot.fit.settings["scale"]
+    if what == "variances" and scaled:
+        # The total is fixed, so a variance is known as well as its share.
+        lower, upper = _corrected(boot, "variance_shares", level)
+        return lower * boot.fit.total_variance, upper * boot.fit.total_variance
     if what == "variances":
         parts = reference.estimated_variances, boot.limit_variances, reference.variances
         (estimate, limit, values), back = (np.log(part + 1e-320) for part in parts), np.exp
@@ -132,6 +137,13 @@ def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
     t = widening * stdtrit(units - 1, (1 + level) / 2)
     # Few rows seldom show their full spread, so it is never taken to be below Gaussian data's.
     least = ndtri((1 + level) / 2) * np.sqrt(2 / (rows - 1))
+    if scaled:
+        # Scaling takes out the part of an eigenvalue's noise that its own columns' variances share.
+        fourth = (reference.estimated_loadings**4).sum(axis=0)[np.argsort(reference.order)]
+        kept = (1 - reference.estimated_variances * fourth) / (
+            1 - reference.estimated_shares + 1e-15
+        )
+        least = least * np.clip(kept, 0, 1)
     half = np.maximum(t * values.std(axis=0, ddof=1), least)
     return back(centers.min(axis=0) - half), back(centers.max(axis=0) + half)
 
