@@ -3,7 +3,7 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TOOLS = PATH="$(CURDIR)/.testenv/bin:$(CURDIR)/.renv/bin:$$PATH" \
-        RETICULATE_PYTHON="$(CURDIR)/.testenv/bin/python"
+        RETICULATE_PYTHON="$(CURDIR)/.testenv/bin/python" LANG="$${LANG:-C.UTF-8}"
 
 .PHONY: demo test test-python test-r lint r-docs
 
