@@ -9,7 +9,7 @@ from .arrays import Array, diagonals, squared_norms
 
 MAX_ROUNDS = 16
 # Corrections above this share of the tolerance join the frame.
-KEEP = 0.01
+KEEP = 0.015
 
 
 class Operator(Protocol):
@@ -61,14 +61,14 @@ class Frame:
         self.converged = np.ones(len(vectors), dtype=bool)
         self._sink_padding()
 
-    def grow(self, probes: Array, polish: bool) -> None:
-        """Add corrections at the probes until they are negligible; to ``polish``, those too."""
+    def grow(self, probes: Array) -> None:
+        """Add corrections at the probes until they are negligible, the last ones included."""
         while True:
             found = self._corrections(probes)
             done = found.negligible.all()
             room = min(self.vectors.shape[-1], 20 * self.rank + 60) - self.vectors.shape[1]
             stuck = self.rounds == MAX_ROUNDS or room < 1
-            if not stuck and (polish or not done):
+            if not stuck:
                 self._add(_independent(found.vectors, self.vectors, KEEP * found.allowed)[:, :room])
             if done or stuck:
                 self.converged &= found.negligible & (self.live.sum(axis=1) > self.rank)

@@ -11,7 +11,7 @@ from .rows import Preconditioned, WeightedRows
 from .subspace import Subspaces, orthonormal
 
 # How small a frame's corrections must be, as a share of attenuation's effect.
-PATH_TOLERANCE = 2e-2
+PATH_TOLERANCE = 1e-2
 # The share of that effect which a resample, whose own noise is far larger, may get wrong.
 ROUGH_TOLERANCE = 0.3
 
@@ -39,17 +39,19 @@ class RowCovariances(WeightedRows):
             )
             tolerance = np.clip(ROUGH_TOLERANCE / (left + 1e-9), 0.1, 1.1)
         frame = Frame(operator, operator.start(n_start), rank, tolerance)
-        frame.grow(alpha[:, None], polish=True)
+        frame.grow(alpha[:, None])
         return frame, values
 
     def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces:
         """The attenuated subspaces at every α, accurately enough to compare their losses."""
         ends = np.full(len(self.weights), alphas[-1])
-        frame, values = self._search(rank, ends, rough, PATH_TOLERANCE)
         # With many columns, an end that two rounds reach is nearly linear in α, as is the rest.
-        if not rough and (frame.rounds > 2 or self.z.shape[1] < 1000):
-            frame.relative = PATH_TOLERANCE / 10
-            frame.grow(ends[:, None] * np.array([0.3, 0.65]), polish=False)
+        # With few, the end is only roughed in, since the probes along the path then refine it.
+        many = self.z.shape[1] >= 1000
+        frame, values = self._search(rank, ends, rough, PATH_TOLERANCE * (2 if many else 15))
+        if not rough and (frame.rounds > 2 or not many):
+            frame.relative = PATH_TOLERANCE
+            frame.grow(ends[:, None] * np.array([0.35, 0.9]))
         coordinates = pencil_path(frame.a, frame.e, rank, alphas)
         target = coordinates @ frame.a[:, None] - alphas[:, None, None] * (
             coordinates @ frame.e[:, None]
