@@ -1,6 +1,7 @@
 """Other packages, run as black boxes. The R ones need Rscript on the PATH."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 
-def in_r(code, x):
+def in_r(code, x, **environment):
     """Run R code on the matrix ``x``; it must end with a numeric vector, which is returned."""
     with tempfile.TemporaryDirectory() as folder:
         given, answer = Path(folder, "x"), Path(folder, "answer")
@@ -24,7 +25,7 @@ def in_r(code, x):
         """
         Path(folder, "run.R").write_text(script)
         command = ["Rscript", str(Path(folder, "run.R")), str(given), str(answer)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
         return np.fromfile(answer)
 
 

@@ -208,7 +208,7 @@ def others(folder):
     code = (
         "system.time(boot::boot(x, function(x, i) c(prcomp(x[i, ], rank. = 3)$rotation), 999))[[3]]"
     )
-    theirs = peers.in_r(code, x)[0]
+    theirs = min(peers.in_r(code, x, OPENBLAS_NUM_THREADS=count)[0] for count in "12")
     for alpha in (0, 0.5):
         ours = seconds(partial(ap.bootstrap, ap.fit_projector(x, 3, alpha=alpha), x))
         race(

@@ -145,7 +145,9 @@ def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
         )
         least = least * np.clip(kept, 0, 1)
     half = np.maximum(t * values.std(axis=0, ddof=1), least)
-    return back(centers.min(axis=0) - half), back(centers.max(axis=0) + half)
+    # A variance that is zero to rounding has no upper bound on the log scale.
+    with np.errstate(over="ignore"):
+        return back(centers.min(axis=0) - half), back(centers.max(axis=0) + half)
 
 
 def _angle_bound(boot: Bootstrap, level: float) -> float:
