@@ -1,4 +1,4 @@
-"""Fitting again as a fit was made. Inference knows the estimators only through this module."""
+"""Fitting again as a fit was made, from its recorded settings."""
 
 from collections.abc import Callable
 from typing import Any

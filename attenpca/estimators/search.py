@@ -73,10 +73,9 @@ class Holdout:
             )
         if rows > 1 and rows - prepared.centered >= prepared.shape[1]:
             return prepared.check_rank(rank)
-        unfolded = min(len(ones) - prepared.centered, prepared.shape[1])
         reason = (
             f"holding out a fold can leave {rows} of the {len(ones)} rows. Lower the rank, use "
-            f"more folds, or fix alpha, which allows {unfolded}."
+            f"more folds, or fix alpha, which allows {prepared.rank_limit[0]}."
         )
         largest = (rows - prepared.centered) * (rows > 1)
         return prepared.check_rank(check_rank(rank, largest, reason))

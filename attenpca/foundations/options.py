@@ -21,6 +21,11 @@ def _is_whole(value: Any) -> bool:
     return _is_number(value) and math.isfinite(value) and value == int(value)
 
 
+def is_absent(item: Any) -> bool:
+    """None, NaN or pandas' NA, whose comparison with itself is neither True nor False."""
+    return item is None or str(item != item) != "False"
+
+
 def shown(value: Any) -> str:
     """A value as a message should quote it."""
     text = f"{float(value):.10g}" if _is_number(value) else repr(value)
@@ -116,7 +121,7 @@ def check_labels(labels: Any, name: str, n_rows: int) -> Array:
     if values.dtype.kind in "OUS":
         # NumPy would spell a NaN among text as "nan".
         items = list(labels) if isinstance(labels, list | tuple) else values.tolist()
-        absent = any(item is None or str(item != item) != "False" for item in items)
+        absent = any(map(is_absent, items))
         values = values.astype(str)
     else:
         absent = bool((values != values).any())

@@ -40,14 +40,18 @@ class Prepared:
     unit: float
     near_origin: bool
 
+    @property
+    def rank_limit(self) -> tuple[int, str]:
+        """The largest possible rank, and the reason for a message."""
+        n, p = self.shape
+        return min(n - self.centered, p), f"x has {n} rows with data and {p} columns that vary."
+
     def check_rank(self, rank: Any, conditioning: bool = False) -> int:
         """``conditioning`` says that the estimator treats even complete data cell by cell."""
-        n, p = self.shape
-        reason = f"x has {n} rows with data and {p} columns that vary."
-        rank = check_rank(rank, min(n - self.centered, p), reason)
+        rank = check_rank(rank, *self.rank_limit)
         if (conditioning or not self.complete) and not self.scaled:
             sizes = np.sort(self.sizes)[::-1]
-            if sizes[0] > MAX_SIZE_RATIO * sizes[min(rank, p - 1)]:
+            if sizes[0] > MAX_SIZE_RATIO * sizes[min(rank, self.shape[1] - 1)]:
                 raise InputError(
                     f"Column {self.data.column_label(int(self.sizes.argmax()))} of x is over "
                     "100,000 times as spread as most others, which is past what the methods for "

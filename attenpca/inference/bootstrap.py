@@ -21,7 +21,7 @@ from ..foundations.subspace import distance
 from ..foundations.threads import one_blas_thread
 from .alignment import Replicates, aligned, joined, matched, matching
 
-# Past this many numbers, replicate loadings are kept only as their means and spreads.
+# Past this many numbers, replicate loadings are kept only as their spreads.
 MAX_KEPT_LOADINGS = 2**23
 
 
@@ -130,6 +130,7 @@ def bootstrap(
     if done.n_unconverged and fit.converged:
         warn(f"{done.n_unconverged} of {n_resamples} refits did not converge.", ConvergenceWarning)
     replicates = joined(done.replicates, fit, np.arange(fit.rank), fit.loadings.T)
+    n_rows = int(np.count_nonzero(units >= 0))
     return Bootstrap(
         fit=fit,
         replicates=replicates,
@@ -142,8 +143,8 @@ def bootstrap(
         limit_loadings=matched(limit.loadings[None], target)[0].T,
         limit_variances=limit.variances,
         limit_shares=limit.shares,
-        observed_shares=data.column_counts() / np.count_nonzero(units >= 0),
-        n_rows=int(np.count_nonzero(units >= 0)),
+        observed_shares=data.column_counts() / n_rows,
+        n_rows=n_rows,
         n_units=int(units.max()) + 1,
         n_resamples=n_resamples,
         n_failed=n_failed,

@@ -208,7 +208,8 @@ class _Repeats:
                 losses = _loss_in_data_units(fit, test)
                 if not index:
                     reference = losses
-                scores.scoring[index] += scoring_covariance(reference, losses, n_scored)
+                if self.test is None:
+                    scores.scoring[index] += scoring_covariance(reference, losses, n_scored)
                 scores.loss[index, repeat] = losses.mean()
                 scores.row_sums[index, scored] += losses
                 scores.unconverged[index] += not fit.converged

@@ -101,50 +101,58 @@ def _textbook(
 
 def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
     """The shrinkage from missing cells is known only roughly, so the centre spans none to all."""
-    from scipy.special import expit, logit, ndtri, stdtrit
-
-    reference, rows, units = boot.reference, boot.n_rows, boot.n_units
-    # Resampling few groups understates a variance by more than resampling their rows would.
-    widening = np.sqrt((1 - 1 / rows) / (1 - 1 / units))
     if what == "loadings":
-        # Noise shrinks an estimate by its cosine with the truth, and the replicates show how much.
-        # They overstate it a little where it is severe: the power is from the coverage study.
-        cosine = reference.cosines.mean(axis=0)
-        centers = np.array([reference.estimated_loadings, boot.limit_loadings]) / cosine
-        # A loading rests on the rows that observe its column.
-        freedom = np.maximum(np.minimum(units, rows * boot.observed_shares) - 1, 1)[:, None]
-        t = widening * stdtrit(freedom, (1 + level) / 2)
-        half = t * reference.loadings_spread / cosine**0.9
-        return np.clip(centers.min(axis=0) - half, -1, 1), np.clip(
-            centers.max(axis=0) + half, -1, 1
-        )
-
-    scaled = boot.fit.settings["scale"]
-    if what == "variances" and scaled:
+        return _loading_bounds(boot, level)
+    if what == "variances" and boot.fit.settings["scale"]:
         # The total is fixed, so a variance is known as well as its share.
-        lower, upper = _corrected(boot, "variance_shares", level)
+        lower, upper = _variance_bounds(boot, "variance_shares", level)
         return lower * boot.fit.total_variance, upper * boot.fit.total_variance
+    return _variance_bounds(boot, what, level)
+
+
+def _t_quantile(boot: Bootstrap, freedom: Any, level: float) -> Any:
+    from scipy.special import stdtrit
+
+    # Resampling few groups understates a variance by more than resampling their rows would.
+    widening = np.sqrt((1 - 1 / boot.n_rows) / (1 - 1 / boot.n_units))
+    return widening * stdtrit(freedom, (1 + level) / 2)
+
+
+def _loading_bounds(boot: Bootstrap, level: float) -> tuple[Array, Array]:
+    reference = boot.reference
+    # Noise shrinks an estimate by its cosine with the truth, and the replicates show how much.
+    # They overstate it a little where it is severe: the power is from the coverage study.
+    cosine = reference.cosines.mean(axis=0)
+    centers = np.array([reference.estimated_loadings, boot.limit_loadings]) / cosine
+    # A loading rests on the rows that observe its column.
+    freedom = np.maximum(np.minimum(boot.n_units, boot.n_rows * boot.observed_shares) - 1, 1)
+    half = _t_quantile(boot, freedom[:, None], level) * reference.loadings_spread / cosine**0.9
+    lower, upper = centers.min(axis=0) - half, centers.max(axis=0) + half
+    return np.clip(lower, -1, 1), np.clip(upper, -1, 1)
+
+
+def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, Array]:
+    """Variances on the log scale, and shares on the logit scale."""
+    from scipy.special import expit, logit, ndtri
+
+    reference = boot.reference
     if what == "variances":
         parts = reference.estimated_variances, boot.limit_variances, reference.variances
-        (estimate, limit, values), back = (np.log(part + 1e-320) for part in parts), np.exp
+        estimate, limit, values = (np.log(part + 1e-320) for part in parts)
     else:
         parts = reference.estimated_shares, boot.limit_shares, reference.variance_shares
-        (estimate, limit, values), back = (
-            (logit(part.clip(1e-320, 1 - 1e-15)) for part in parts),
-            expit,
-        )
+        estimate, limit, values = (logit(part.clip(1e-320, 1 - 1e-15)) for part in parts)
     centers = estimate - (values.mean(axis=0) - np.array([estimate, limit]))
-    t = widening * stdtrit(units - 1, (1 + level) / 2)
     # Few rows seldom show their full spread, so it is never taken to be below Gaussian data's.
-    least = ndtri((1 + level) / 2) * np.sqrt(2 / (rows - 1))
-    if scaled:
+    least = ndtri((1 + level) / 2) * np.sqrt(2 / (boot.n_rows - 1))
+    if boot.fit.settings["scale"]:
         # Scaling takes out the part of an eigenvalue's noise that its own columns' variances share.
         fourth = (reference.estimated_loadings**4).sum(axis=0)[np.argsort(reference.order)]
-        kept = (1 - reference.estimated_variances * fourth) / (
-            1 - reference.estimated_shares + 1e-15
-        )
-        least = least * np.clip(kept, 0, 1)
+        kept = 1 - reference.estimated_variances * fourth
+        least = least * np.clip(kept / (1 - reference.estimated_shares + 1e-15), 0, 1)
+    t = _t_quantile(boot, boot.n_units - 1, level)
     half = np.maximum(t * values.std(axis=0, ddof=1), least)
+    back = np.exp if what == "variances" else expit
     # A variance that is zero to rounding has no upper bound on the log scale.
     with np.errstate(over="ignore"):
         return back(centers.min(axis=0) - half), back(centers.max(axis=0) + half)

@@ -52,15 +52,14 @@ def choose_rank(
     3
     """
     prepared, generator = prepare(read_data(x), center, scale), check_rng(rng)
-    (n, p), cells = prepared.shape, prepared.cells
+    p, cells = prepared.shape[1], prepared.cells
     observed = int(cells.row_counts.sum())
     if p < 2 or observed < 2 * FOLDS:
         raise InputError(
             f"choose_rank needs 2 columns that vary and {2 * FOLDS} observed cells; "
             f"got {p} and {observed}."
         )
-    largest = min(n - prepared.centered, p)
-    reason = f"x has {n} rows with data and {p} columns that vary."
+    largest, reason = prepared.rank_limit
     last = (
         min(largest, DEFAULT_MAX_RANK)
         if max_rank is None

@@ -10,6 +10,7 @@ from scipy import sparse
 from ..foundations.convert import Table, to_table
 from ..foundations.data import read_data
 from ..foundations.errors import InputError
+from ..foundations.options import is_absent
 from ..wire import TAG, decode, encode
 
 
@@ -47,7 +48,7 @@ def _column_for_r(frame: Any, name: Any) -> Any:
         values = to_table(frame[[name]], "value").values[:, 0]
     except InputError:
         items = frame[name].to_list()
-        absent = [item is None or str(item != item) != "False" for item in items]
+        absent = [is_absent(item) for item in items]
         return {TAG: "text", "values": list(map(str, items)), "absent": np.array(absent)}
     logical = str(frame[name].dtype).lower().startswith("bool")
     return {TAG: "logical", "values": values} if logical else values
