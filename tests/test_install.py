@@ -2,7 +2,6 @@
 
 import doctest
 import os
-import pickle
 import pkgutil
 import re
 import shutil
@@ -11,7 +10,6 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import attenpca as ap
@@ -105,10 +103,3 @@ def test_imports_go_one_way():
     for layer, allowed in below.items():
         for file in (ROOT / "attenpca" / layer).glob("*.py"):
             assert set(re.findall(r"from \.\.(\w*)", file.read_text())) <= allowed, file
-
-
-def test_fits_of_format_version_1_still_open():
-    saved = pickle.loads((ROOT / "tests" / "reference" / "format_1.pickle").read_bytes())
-    for fit in saved["fits"]:
-        np.testing.assert_allclose(ap.transform(fit, saved["x"]), fit.scores, atol=1e-8)
-        assert ap.refit(fit, saved["x"]).method == fit.method

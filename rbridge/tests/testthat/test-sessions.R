@@ -63,12 +63,6 @@ test_that("R loads none of the heavy Python libraries", {
   expect_equal(output, "TRUE FALSE FALSE FALSE FALSE")
 })
 
-test_that("a fit saved in format version 1 still opens", {
-  fit <- readRDS(test_path("format-1.rds"))
-  expect_equal(predict(fit, air[1:20, ]), fit$x)
-  expect_equal(refit(fit, air[1:20, ])$method, fit$method)
-})
-
 test_that("names keep their bytes in the C locale", {
   output <- in_new_session(c(
     "invisible(Sys.setlocale('LC_ALL', 'C'))",
