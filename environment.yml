@@ -26,4 +26,5 @@ dependencies:
   - r-recipes
   - r-softimpute
   - r-boot
+  - r-mice
   - pandoc

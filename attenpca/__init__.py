@@ -3,7 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
-from .estimators.attenuation import alpha_to_mask_rate, attenuate, mask_rate_to_alpha
+from .covariance.attenuation import alpha_to_mask_rate, attenuate, mask_rate_to_alpha
+from .data.containers import Table
 from .estimators.bayes import bayes_pca
 from .estimators.opw import opw_pca
 from .estimators.predict import (
@@ -16,30 +17,44 @@ from .estimators.predict import (
 from .estimators.prime import prime_pca
 from .estimators.projector import fit_projector
 from .estimators.refit import refit
-from .estimators.theory import Risk, theoretical_risk
-from .foundations.convert import Table
-from .foundations.errors import AttenpcaWarning, ConvergenceWarning, InputError
-from .foundations.fit import Fit
+from .inference.alignment import Replicates
 from .inference.bootstrap import Bootstrap, bootstrap
 from .inference.compare import Comparison, compare
 from .inference.gain import Gain, gain_interval
 from .inference.impute import impute
 from .inference.intervals import Interval, confint
 from .inference.rank import RankChoice, choose_rank
+from .results.cell_models import CellModel, FullModel
+from .results.fit import Fit, History, SearchPath
+from .results.migration import register_former_modules
+from .results.record import RECORDS
+from .runtime.errors import AttenpcaWarning, ConvergenceWarning, InputError
+from .theory.monte_carlo import SimulatedRisk
+from .theory.risk import Risk, theoretical_risk
+from .theory.synthetic import Spiked
 
 __version__ = "0.1.0"
+
+register_former_modules(RECORDS | {"Table": Table})
 
 __all__ = [
     "AttenpcaWarning",
     "Bootstrap",
+    "CellModel",
     "Comparison",
     "ConvergenceWarning",
     "Fit",
+    "FullModel",
     "Gain",
+    "History",
     "InputError",
     "Interval",
     "RankChoice",
+    "Replicates",
     "Risk",
+    "SearchPath",
+    "SimulatedRisk",
+    "Spiked",
     "Table",
     "alpha_to_mask_rate",
     "attenuate",

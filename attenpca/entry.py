@@ -9,8 +9,8 @@ import attenpca
 
 from . import baselines, simulate
 from .estimators.predict import from_scores, is_fitted_data, read_for, residuals
-from .foundations.errors import ConvergenceWarning, InputError
 from .inference import tables
+from .runtime.errors import ConvergenceWarning, InputError
 from .wire import decode, encode
 
 

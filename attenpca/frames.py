@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from .estimators.monte_carlo import SimulatedRisk
+from .data.cells import with_nan
+from .data.checked import read_data
+from .data.containers import Table, to_table
 from .estimators.predict import refuse_dense_result
-from .estimators.theory import Risk
-from .foundations.cells import with_nan
-from .foundations.convert import Table, to_table
-from .foundations.data import read_data
-from .foundations.errors import InputError
-from .foundations.fit import Fit
 from .inference import tables
 from .inference.intervals import Interval
 from .inference.rank import RankChoice
+from .results.fit import Fit
+from .runtime.errors import InputError
+from .theory.monte_carlo import SimulatedRisk
+from .theory.risk import Risk
 
 __all__ = [
     "from_long",

@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .estimators.monte_carlo import SimulatedRisk
-from .estimators.pooling import check_layout
-from .estimators.theory import Risk
-from .foundations.arrays import Array
-from .foundations.errors import InputError
-from .foundations.fit import Fit, check_fit
-from .foundations.options import check_indices
+from .covariance.pooling import check_layout
+from .data.options import check_indices
 from .inference import tables
 from .inference.intervals import Interval
 from .inference.rank import RankChoice
+from .results.fit import Fit, check_fit
+from .runtime.arrays import Array
+from .runtime.errors import InputError
+from .theory.monte_carlo import SimulatedRisk
+from .theory.risk import Risk
 
 __all__ = ["alpha_curve", "biplot", "gains", "loadings", "rank_curve", "risk_curve", "scree"]
 

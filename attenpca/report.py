@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from statsmodels.iolib.table import SimpleTable
 
-from .estimators.monte_carlo import SimulatedRisk
-from .estimators.theory import Risk
-from .foundations.fit import Fit
 from .frames import gain_table
 from .inference import tables
 from .inference.bootstrap import Bootstrap
 from .inference.gain import Gain
 from .inference.intervals import TARGETS, Interval, confint
 from .inference.rank import RankChoice
+from .results.fit import Fit
+from .theory.monte_carlo import SimulatedRisk
+from .theory.risk import Risk
 
 __all__ = ["Summary", "summary"]
 

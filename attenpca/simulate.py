@@ -1,6 +1,6 @@
 """Simulation: spiked data, patterns of missingness, and Monte Carlo risk."""
 
-from .estimators.designs import Spiked, missing, spiked
-from .estimators.monte_carlo import SimulatedRisk, risk, sample
+from .theory.monte_carlo import SimulatedRisk, risk, sample
+from .theory.synthetic import Spiked, missing, spiked
 
 __all__ = ["SimulatedRisk", "Spiked", "missing", "risk", "sample", "spiked"]

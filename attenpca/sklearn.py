@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
+from .data.containers import Table, to_table
 from .estimators.bayes import bayes_pca
 from .estimators.predict import from_scores, reconstruction_loss, transform
 from .estimators.prime import prime_pca
 from .estimators.projector import fit_projector
-from .foundations.arrays import Array
-from .foundations.convert import Table, to_table
-from .foundations.fit import Fit
+from .results.fit import Fit
+from .runtime.arrays import Array
 
 __all__ = ["AttenuatedPCA", "BayesPCA", "PrimePCA"]
 

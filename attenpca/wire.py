@@ -10,26 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .estimators.designs import Spiked
-from .estimators.monte_carlo import SimulatedRisk
-from .estimators.theory import Risk
-from .foundations.convert import Table
-from .foundations.errors import InputError
-from .foundations.fit import CellModel, Fit, History, SearchPath, check_format
-from .inference.alignment import Replicates
-from .inference.bootstrap import Bootstrap
-from .inference.compare import Comparison
-from .inference.gain import Gain
-from .inference.intervals import Interval
-from .inference.rank import RankChoice
+from .data.containers import Table
+from .results.fit import Fit
+from .results.migration import upgrade
+from .results.record import RECORDS
+from .runtime.errors import InputError
 
-RECORDS: dict[str, Any] = {
-    record.__name__: record
-    for record in (
-        Bootstrap, CellModel, Comparison, Fit, Gain, History, Interval, RankChoice, Replicates,
-        Risk, SearchPath, SimulatedRisk, Spiked,
-    )
-}  # fmt: skip
 # A dictionary with this key is a record; no option or field has a name that starts with a dot.
 TAG = ".type"
 
@@ -85,14 +71,10 @@ def _matrix(parts: dict[str, Any]) -> Any:
 
 def _record(kind: Any, parts: dict[str, Any]) -> Any:
     """R cannot tell one value from a vector of one, but the fields' annotations can."""
-    if kind is Fit:
-        check_format(parts.get("format_version", 0))
     values = {}
     for field in fields(kind):
         if field.name not in parts:
-            raise InputError(
-                f"This {kind.__name__} has lost its field {field.name}. Make it again."
-            )
+            continue
         value, annotation = parts[field.name], str(field.type)
         vector = annotation == "typing.Any" and parts.get("what") != "angle"
         if value is not None and (vector or "ndarray" in annotation or "NDArray" in annotation):
@@ -102,6 +84,13 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
         elif value == [] and "dict" in annotation:
             value = {}
         values[field.name] = value
+    try:
+        values = upgrade(kind.__name__, values, RECORDS)
+        values = {field.name: values[field.name] for field in fields(kind)}
+    except KeyError as lost:
+        raise InputError(
+            f"This {kind.__name__} has lost its field {lost.args[0]}. Make it again."
+        ) from None
     for name in ("alpha", "mask_rate"):
         if isinstance(values.get("settings", {}).get(name), np.ndarray):
             values["settings"][name] = values["settings"][name].tolist()

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import peers
 from scipy import signal
 
 
@@ -80,3 +81,69 @@ def ratings(folder, name):
 
 def faces(folder):
     return _from_rda(Path(folder) / "faces.rda", "t(as.matrix(object))")
+
+
+# Complete numeric tables that ship in R packages.
+R_TABLES = {
+    "mtcars": "mtcars",
+    "state.x77": "state.x77",
+    "airquality": "na.omit(airquality[1:4])",
+    "swiss": "swiss",
+    "penguins": "na.omit(palmerpenguins::penguins[3:6])",
+    "Vehicle": 'get(data(Vehicle, package = "mlbench"))[1:18]',
+    "Glass": 'get(data(Glass, package = "mlbench"))[1:9]',
+    "letters": 'get(data(LetterRecognition, package = "mlbench"))[1:2000, -1]',
+    "mite": 'sqrt(get(data(mite, package = "vegan")))',
+}
+WIDE_R_TABLES = {
+    "BCI": 'sqrt(get(data(BCI, package = "vegan")))[1:20, ]',
+    "gasoline": 'unclass(get(data(gasoline, package = "pls"))$NIR)[1:40, ]',
+}
+
+
+def r_table(expression):
+    code = f"x <- as.matrix({expression}); c(dim(x), t(x))"
+    numbers = peers.in_r(code, np.zeros((1, 1)))
+    return numbers[2:].reshape(numbers[:2].astype(int))
+
+
+def varying(x, least=5):
+    """The columns in which enough rows differ from the median to outlast hiding."""
+    return x[:, (x != np.median(x, axis=0)).sum(axis=0) >= least].astype(float)
+
+
+def complete_part(x, share=0.98):
+    """The complete rows of the well-observed columns."""
+    x = x[:, (x == x).mean(axis=0) > share]
+    return x[(x == x).all(axis=1)]
+
+
+def tables(folder):
+    """Complete tables with more rows than columns, by name."""
+    from sklearn import datasets
+
+    found = {
+        "wine": datasets.load_wine().data,
+        "breast cancer": datasets.load_breast_cancer().data,
+        "diabetes": datasets.load_diabetes(scaled=False).data,
+        "digits": datasets.load_digits().data[:900],
+        **{name: r_table(expression) for name, expression in R_TABLES.items()},
+        "metabolite": np.load(Path(folder) / "metabolite.npz")["x_complete"],
+        "msq": complete_part(np.load(Path(folder) / "msq.npz")["x"])[:600, :40],
+    }
+    return {name: varying(x) for name, x in found.items()}
+
+
+def wide_tables(folder):
+    """Complete tables with about ten columns a row, or more."""
+    rng = np.random.default_rng(0)
+    votes = np.load(Path(folder) / "senate109.npz")["x"]
+    votes = votes[np.sort(np.argsort(np.isnan(votes).sum(axis=1), kind="stable")[:30])]
+    found = {
+        "faces": rng.permutation(faces(folder))[:60, ::4],
+        "phoneme": rng.permutation(phoneme(folder)[0])[:25],
+        "senate109": complete_part(votes),
+        "metabolite, transposed": np.load(Path(folder) / "metabolite.npz")["x_complete"].T[::4],
+        **{name: r_table(expression) for name, expression in WIDE_R_TABLES.items()},
+    }
+    return {name: varying(x, 4) for name, x in found.items()}

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy import sparse
 
 
 def top(matrix, rank):
@@ -89,6 +90,28 @@ def spiked(rng, n, p, spreads, noise=1.0):
 
 def hide(rng, x, share):
     return np.where(rng.random(x.shape) < share, np.nan, x)
+
+
+def observed_entries(x):
+    cells = np.nonzero(x == x)
+    return sparse.csr_array((x[cells], cells), shape=x.shape)
+
+
+def cell_error(filled, truth):
+    return np.sqrt(np.mean(((filled - truth) / truth.std(axis=0)) ** 2))
+
+
+def expected_covariance(x, mean, cov, weights=None):
+    """The filled rows' covariance, plus the mean conditional covariance of their gaps."""
+    weights = np.ones(len(x)) if weights is None else weights
+    spread = np.zeros_like(cov)
+    for gap, weight in zip(np.isnan(x), weights, strict=True):
+        explained = cov[np.ix_(gap, ~gap)] @ np.linalg.solve(
+            cov[np.ix_(~gap, ~gap)], cov[np.ix_(~gap, gap)]
+        )
+        spread[np.ix_(gap, gap)] += weight * (cov[np.ix_(gap, gap)] - explained)
+    divisor = weights.sum() - weights @ weights / weights.sum()
+    return np.cov(conditional_fill(x, mean, cov).T, aweights=weights) + spread / divisor
 
 
 def unequal_blocks(rng, n, p, n_blocks=4):

@@ -1,1 +1,1 @@
-"""Estimators and theory. They import from foundations only."""
+"""The estimators, and the use of their fits."""

@@ -1,82 +1,92 @@
-"""From a fitted basis to a ``Fit``: axes, signs, scores and variances, in the user's units."""
+"""From a plan to a ``Fit``: axes, signs, scores and variances, in the user's units."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array, slices, squared_norms
-from ..foundations.errors import warn
-from ..foundations.fit import CellModel, Fit
-from ..foundations.prepared import Prepared, out_of_range
-from ..foundations.subspace import principal_axes, standard_signs
-from .conditional import Models, expectation
+from ..covariance.expected import ExpectedSample
+from ..covariance.sample import Stack
+from ..data.standardized import Prepared, out_of_range
+from ..gaps.family import best_predictor
+from ..gaps.full_prediction import flags_of
+from ..linalg.subspace import standard_signs
+from ..results.cell_models import FullModel
+from ..results.fit import Fit, SearchPath
+from ..runtime.arrays import Array, on_all_columns
+from ..runtime.errors import ConvergenceWarning, warn
+from ..selection.candidates import Plan
+from ..selection.holdout import Holdout, Losses
+from ..selection.search import search_and_solve
+from .predict import project_cells, scores_and_losses
+
+# The covariance of complete data is kept, to predict incomplete new rows, up to this many columns.
+MAX_KEPT_COLUMNS = 256
 
 
-def assemble(
-    prepared: Prepared,
-    basis: Array,
-    *,
-    model: Models | None = None,
-    noise: float | None = None,
-    diagonal: Array | None = None,
-    aligned: bool = False,
+def fit_plan(
+    plan: Plan,
+    method: str,
+    settings: dict[str, Any],
+    holdout: Holdout | None = None,
     keep_center: bool = False,
-    **fields: Any,
 ) -> Fit:
-    """``model`` is needed where cells are missing, and ``fields`` go to the fit.
-
-    ``diagonal`` saves a pass if the column variances are known, and ``aligned`` says that the basis
-    already diagonalises the covariance. The centre moves to the mean of the filled rows unless
-    ``keep_center``.
-    """
-    (n, p), unit = prepared.shape, prepared.unit
-    shift = np.zeros(p)
-    if prepared.complete:
-        basis, scores, variances, row_loss = _complete_axes(prepared, basis, aligned)
-        if diagonal is None:
-            blocks = (prepared.standardize(prepared.entries[rows]) for rows in slices(n, p))
-            diagonal = np.sum([squared_norms(block.T) for block in blocks], axis=0) / (n - 1)
-    else:
-        assert model is not None
-        expected = expectation(prepared.cells, model, basis, prepared.centered)
-        axes, variances = principal_axes(basis, expected.projected)
-        axes *= standard_signs(axes)[:, None]
-        shift = shift if keep_center else expected.mean
-        scores = (expected.scores - basis @ shift) @ (basis @ axes.T)
-        basis, diagonal = axes, expected.diagonal
-        factors = np.vstack([scores.T, np.ones(n)])
-        row_loss = prepared.cells.row_errors(factors, np.vstack([basis, shift]))
-
-    total, rank = float(diagonal.sum()), len(basis)
+    """With gaps the centre moves to the mean of the filled rows, unless ``keep_center``."""
+    sample, prepared = plan.sample, plan.sample.prepared
+    losses = holdout.losses(plan) if holdout and plan.searches else None
+    outcome = search_and_solve(plan, sample.whole, losses)
+    stack, unit, variances = outcome.stack, prepared.unit, outcome.variances[0]
+    basis = outcome.axes[0] * standard_signs(outcome.axes[0])[:, None]
+    diagonal, (rank, p) = stack.covariances.diagonal[0], basis.shape
+    total = float(diagonal.sum())
     if not 1e-307 < total * unit * unit < np.inf:
         raise out_of_range()
-    if noise is None:
-        outside = max(total - variances.sum(), 0) / (p - rank) if rank < p else 0.0
-        noise = float(outside if model is None else model.noise[0])
+    everywhere = partial(on_all_columns, live=prepared.live, p=len(prepared.center))
+    center, scale = prepared.center, prepared.scale
+    fields: dict[str, Any] = {"converged": bool(outcome.converged[0])}
+    if isinstance(sample, ExpectedSample):
+        shift = np.zeros(p) if keep_center else stack.means[0]
+        spread = np.ones(p) if stack.spreads is None else stack.spreads[0]
+        center = center + everywhere(shift * unit) * scale
+        scale = scale if stack.spreads is None else scale * spread
+        predictor = best_predictor(sample.fitted, sample.observed, sample.weights)
+        offset, factor = (sample.offset - shift) / spread, sample.factor / spread
+        scores, row_loss = project_cells(predictor, sample.observed.cells, basis, factor, offset)
+        fields["model"] = predictor.stored(offset * unit, factor * unit, prepared.live, len(center))
+        fields["n_iter"] = int(sample.fitted.n_iter[0])
+        if not sample.fitted.converged[0]:
+            warn(
+                "The model of the cells had not settled. Too many may be missing.",
+                ConvergenceWarning,
+            )
+    else:
+        scores, row_loss = prepared.rows.project(basis)
+        fields["model"] = _kept_covariance(prepared, stack)
     if unit != 1:
-        scores *= unit
-    return Fit(
-        loadings=_on_all_columns(prepared, basis),
+        scores, row_loss = scores * unit, row_loss * unit * unit
+    fit = Fit(
+        loadings=everywhere(basis).T,
         scores=_on_all_rows(prepared, scores),
-        row_loss=_on_all_rows(prepared, row_loss * unit * unit),
+        row_loss=_on_all_rows(prepared, row_loss),
         variances=variances * unit * unit,
-        column_variances=_on_all_columns(prepared, diagonal * unit * unit),
-        center=prepared.center + _on_all_columns(prepared, shift * unit) * prepared.scale,
-        scale=prepared.scale,
-        noise_variance=noise * unit * unit,
+        column_variances=everywhere(diagonal * unit * unit),
+        center=center,
+        scale=scale,
+        noise_variance=max(total - float(variances.sum()), 0) / (p - rank) * unit * unit
+        if rank < p
+        else 0.0,
+        method=method,
+        settings=settings | prepared.settings,
         columns=prepared.data.columns,
         rows=prepared.data.rows,
-        model=None if model is None else _cell_model(prepared, model, shift),
-        **fields,
+        weights=prepared.given_weights,
+        **fields | _choice(plan, outcome.chosen[0], losses) | outcome.fields,
     )
-
-
-def with_rank_note(fit: Fit) -> Fit:
-    spanned = np.count_nonzero(fit.variances > 1e-28 * fit.total_variance)
-    if spanned == fit.rank:
-        return fit
-    return noted(fit, f"The data spans only {spanned} directions: later loadings are arbitrary.")
+    if fit.weights is not None and not fit.weights.all():
+        idle = np.flatnonzero(fit.weights == 0)
+        fit.scores[idle], fit.row_loss[idle] = scores_and_losses(fit, prepared.data.take(idle))
+    return fit
 
 
 def noted(fit: Fit, note: str) -> Fit:
@@ -85,26 +95,25 @@ def noted(fit: Fit, note: str) -> Fit:
     return replace(fit, notes=(*fit.notes, note))
 
 
-def _complete_axes(prepared: Prepared, basis: Array, aligned: bool) -> tuple[Array, ...]:
-    """The principal axes within the basis, their scores and variances, and each row's loss."""
-    basis = basis * standard_signs(basis)[:, None]
-    scores, squares = prepared.project(basis)
-    if not aligned:
-        axes, variances = principal_axes(basis, scores.T @ scores)
-        if variances[-1] < 1e-6 * variances[0]:
-            # Squaring would lose the small axes.
-            axes = np.linalg.svd(scores, full_matrices=False)[2] @ basis
-        axes *= standard_signs(axes)[:, None]
-        basis, scores = axes, ((axes @ basis.T) @ scores.T).T
-    variances = np.minimum.accumulate(squared_norms(scores.T)) / (len(scores) - 1)
-    return basis, scores, variances, np.maximum(squares - squared_norms(scores), 0)
+def _choice(plan: Plan, chosen: int, losses: Losses | None) -> dict[str, Any]:
+    described = plan.described()
+    fields: dict[str, Any] = {name: float(values[chosen]) for name, values in described.items()}
+    fields = {name: value for name, value in fields.items() if value == value}
+    if losses is not None:
+        fields["path"] = SearchPath(loss=losses.mean[0] * plan.sample.prepared.unit**2, **described)
+    return fields
 
 
-def _on_all_columns(prepared: Prepared, values: Array) -> Array:
-    """Transposed so that columns come first, with zeros for the constant ones."""
-    spread = np.zeros((prepared.data.shape[1], *values.shape[:-1]))
-    spread[prepared.live] = values.T
-    return spread
+def _kept_covariance(prepared: Prepared, stack: Stack) -> FullModel | None:
+    n, p = prepared.shape
+    if n <= p or p > MAX_KEPT_COLUMNS:
+        return None
+    count = float(n) if prepared.weights is None else float(prepared.weighting(np.ones(n)).sum())
+    matrix, varying = (
+        stack.covariances.matrices[0] * prepared.unit**2,
+        flags_of(prepared.live, len(prepared.center)),
+    )
+    return FullModel(np.zeros(p), matrix, np.full(p, count), count, varying)
 
 
 def _on_all_rows(prepared: Prepared, scores: Array) -> Array:
@@ -113,14 +122,3 @@ def _on_all_rows(prepared: Prepared, scores: Array) -> Array:
     spread = np.full((prepared.data.shape[0], *scores.shape[1:]), np.nan)
     spread[prepared.kept] = scores
     return spread
-
-
-def _cell_model(prepared: Prepared, model: Models, shift: Array) -> CellModel:
-    unit = prepared.unit
-    return CellModel(
-        mean=_on_all_columns(prepared, (model.a[-1, 0] - shift) * unit),
-        weights=_on_all_columns(prepared, model.a[:-1, 0] * unit),
-        uncertainty=_on_all_columns(prepared, model.uncertainty[:, 0] * unit * unit),
-        noise=float(model.noise[0]) * unit * unit,
-        column_noise=_on_all_columns(prepared, model.column_noise[0] * unit * unit),
-    )

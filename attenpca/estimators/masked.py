@@ -1,23 +1,27 @@
 """Rivals that are trained on masked inputs: the masked-target projector and the linear map."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array, Seed
-from ..foundations.data import read_covariance
-from ..foundations.errors import ConvergenceWarning, InputError, warn
-from ..foundations.fit import Fit, SearchPath
-from ..foundations.options import check_count, check_fraction, check_fractions, check_rank
-from ..foundations.subspace import Subspaces
-from ..foundations.threads import one_blas_thread
-from .assemble import assemble
-from .diagonal_rivals import MAX_COLUMNS, prepare_for_matrices
-from .expected_sample import model_fields, sample_of
-from .held_out import Covariances
-from .masked_loss import minimise
-from .pooling import Layout, check_layout
-from .search import check_holdout
+from ..covariance.expected import sample_of
+from ..covariance.pooling import Layout, check_layout
+from ..covariance.sample import Stack
+from ..data.checked import read_covariance
+from ..data.options import check_count, check_fraction, check_fractions, check_rank
+from ..data.standardized import Prepared
+from ..linalg.subspace import Subspaces
+from ..results.fit import Fit
+from ..runtime.arrays import Array, Seed
+from ..runtime.errors import ConvergenceWarning, InputError, warn
+from ..runtime.threads import one_blas_thread
+from ..selection.candidates import Candidates, Plan, Solved
+from ..selection.holdout import check_holdout
+from .assemble import fit_plan
+from .hetero import MAX_COLUMNS, prepare_for_matrices
+from .masked_loss import Minimum, minimise
 
 RATES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -34,8 +38,8 @@ def masked_target_pca(
     groups: Any = None,
     validation: Any = None,
     max_iter: int = 1000,
-    center: bool = True,
-    scale: bool = False,
+    center: Any = True,
+    scale: Any = False,
     rng: Seed = 0,
 ) -> Fit:
     """The projector that best predicts masked columns from the others, for at most 4096 columns.
@@ -56,43 +60,69 @@ def masked_target_pca(
     prepared = prepare_for_matrices(x, center, scale, "masked_target_pca")
     p = prepared.data.shape[1]
     shape = None if layout is None else check_layout(layout, p)
-    tiles = tile_labels(shape or (p,), block)[prepared.live]
     holdout = check_holdout(prepared.data, folds, groups, validation, rng)
-    rank = holdout.check_rank(prepared, rank) if len(rates) > 1 else prepared.check_rank(rank)
-    if (tiles == tiles[0]).all():
-        raise InputError(f"block={block} masks all the columns at once. Use a smaller block.")
-    sample = sample_of(prepared, rank, matrices=True)
-    capped: list[bool] = []
-
-    def candidates(covariances: Covariances) -> Subspaces:
-        ends = [minimise(s, tiles, rank, rates, max_iter, 1e-6) for s in covariances.matrices]
-        capped.extend(not end.converged for fold in ends for end in fold)
-        return Subspaces(np.array([[end.basis for end in fold] for fold in ends]))
-
-    rate, curve = rates[:1], None
-    if len(rates) > 1:
-        losses = holdout.losses(sample, candidates)
-        rate = rates[losses.best()]
-        curve = SearchPath(rates / (1 + rates), losses.mean[0] * prepared.unit**2, mask_rate=rates)
-    (end,) = minimise(sample.whole[0].matrices[0], tiles, rank, rate, max_iter, 1e-13)
-    converged = end.converged and not any(capped)
-    if not converged:
-        warn(f"A masked-target descent hit max_iter={max_iter}. Raise it.", ConvergenceWarning)
-    options = {
+    settings = {
+        "estimator": "masked_target_pca",
+        "rank": holdout.check_rank(prepared, rank) if len(rates) > 1 else prepared.check_rank(rank),
         "mask_rate": "cv" if searching else np.squeeze(rates).tolist(),
         "block": block,
         "layout": shape,
+        **holdout.settings,
+        "max_iter": max_iter,
     }
-    return assemble(
-        prepared,
-        end.basis,
-        method="masked_coordinate" if block == 1 else "masked_block",
-        settings={"estimator": "masked_target_pca", "rank": rank, **options, **holdout.settings}
-        | {"max_iter": max_iter, "center": center, "scale": scale},
-        mask_rate=float(rate[0]),
-        path=curve,
-        **model_fields(sample, converged=converged, n_iter=end.n_iter),
-    )
+    method = "masked_coordinate" if block == 1 else "masked_block"
+    # The strength that matches a mask rate describes the path, but nothing was attenuated.
+    return replace(fit_plan(masked_plan(prepared, settings), method, settings, holdout), alpha=0.0)
+
+
+def masked_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
+    rank, block, given = settings["rank"], settings["block"], settings["mask_rate"]
+    tiles = tile_labels(settings["layout"] or (len(prepared.center),), block)[prepared.live]
+    if (tiles == tiles[0]).all():
+        raise InputError(f"block={block} masks all the columns at once. Use a smaller block.")
+    rates = np.array((0, *RATES) if isinstance(given, str) else given, dtype=float, ndmin=1)
+    masked = Masked(rates, tiles, settings["max_iter"])
+    return Plan(sample_of(prepared, rank, matrices=True), rank, (masked,))
+
+
+@dataclass(frozen=True)
+class Masked(Candidates):
+    rates: Array
+    tiles: Array
+    max_iter: int
+
+    @property
+    def alpha(self) -> Array:
+        return np.zeros(len(self.rates))
+
+    def described(self) -> dict[str, Array]:
+        return {"alpha": self.rates / (1 + self.rates), "mask_rate": self.rates}
+
+    def subspaces(self, stack: Stack, rank: int, rough: bool) -> Subspaces:
+        ends = self._descend(stack, rank, [self.rates] * len(stack.means), 1e-6)
+        bases = np.array([end.basis for end in ends]).reshape(
+            len(stack.means), -1, rank, len(self.tiles)
+        )
+        return Subspaces(bases, converged=all(end.converged for end in ends))
+
+    def solve(self, stack: Stack, rank: int, members: Array, rough: bool) -> Solved:
+        ends = self._descend(stack, rank, self.rates[members, None], 1e-13)
+        bases, converged = (
+            np.array([end.basis for end in ends]),
+            np.array([end.converged for end in ends]),
+        )
+        return Solved(bases, None, converged, {"n_iter": ends[-1].n_iter})
+
+    def _descend(self, stack: Stack, rank: int, rates: Any, tolerance: float) -> list[Minimum]:
+        ends = [
+            end
+            for matrix, own in zip(stack.covariances.matrices, rates, strict=True)
+            for end in minimise(matrix, self.tiles, rank, own, self.max_iter, tolerance)
+        ]
+        if not all(end.converged for end in ends):
+            message = f"A masked-target descent hit max_iter={self.max_iter}. Raise it."
+            warn(message, ConvergenceWarning)
+        return ends
 
 
 def tile_labels(layout: Layout, side: int) -> Array:

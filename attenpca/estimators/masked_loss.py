@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..foundations.arrays import Array
-from ..foundations.eigen import leading
-from ..foundations.subspace import orthonormal, principal_axes
+from ..linalg.eigen import leading
+from ..linalg.subspace import orthonormal, principal_axes
+from ..runtime.arrays import Array
 
 
 class MaskedLoss:

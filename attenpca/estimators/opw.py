@@ -1,45 +1,91 @@
 """The observed-proportion-weighted (OPW) estimator, which is also primePCA's start."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..foundations.arrays import Array, slices
-from ..foundations.cells import Cells
-from ..foundations.data import Data, read_data
-from ..foundations.eigen import leading_by_products
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit
-from ..foundations.prepared import prepare
-from ..foundations.threads import all_blas_threads, one_blas_thread
-from .assemble import assemble
-from .variational import model_for_basis
+from ..covariance.expected import sample_of
+from ..covariance.sample import Stack
+from ..data.cells import Cells
+from ..data.checked import Data, read_data
+from ..data.standardized import Prepared, prepare
+from ..linalg.eigen import leading_by_products
+from ..results.fit import Fit
+from ..runtime.arrays import Array, slices
+from ..runtime.errors import InputError
+from ..runtime.threads import all_blas_threads, one_blas_thread
+from ..selection.candidates import Candidates, Plan, Solved
+from .assemble import fit_plan
 
 MAX_COLUMNS = 25_000
 
 
 @one_blas_thread()
-def opw_pca(x: Any, rank: int, *, center: bool = True, scale: bool = False) -> Fit:
+def opw_pca(x: Any, rank: int, *, center: Any = True, scale: Any = False) -> Fit:
     """Leading eigenvectors of the pairwise-complete covariance (Zhu, Wang and Samworth 2022).
 
     Each product of two columns is averaged over the rows that observe both. It needs p² memory,
     so it takes at most 25,000 columns. Arguments are as for ``bayes_pca``, except that ``center``
-    subtracts the observed means.
+    and ``scale`` use the observed cells alone, and that there are no weights.
     """
     data = read_data(x)
     refuse_too_wide(data)
     prepared = prepare(data, center, scale)
-    rank = prepared.check_rank(rank, conditioning=True)
-    basis = opw_basis(prepared.cells, rank)
-    return assemble(
-        prepared,
-        basis,
-        model=model_for_basis(prepared.cells, basis, center),
-        keep_center=True,
-        method="opw",
-        settings={"estimator": "opw_pca", "rank": rank, "center": center, "scale": scale},
-    )
+    settings = {"estimator": "opw_pca", "rank": prepared.check_rank(rank)}
+    return fit_plan(opw_plan(prepared, settings), "opw", settings, keep_center=True)
+
+
+def opw_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
+    return Opw(prepared).plan(settings["rank"])
+
+
+@dataclass(frozen=True)
+class Opw(Candidates):
+    """Works on the cells, centred and scaled by what is observed of them, as the paper does."""
+
+    prepared: Prepared
+
+    def plan(self, rank: int) -> Plan:
+        return Plan(sample_of(self.prepared, rank), rank, (self,), self._scaled, one_at_a_time=True)
+
+    def solve(self, stack: Stack, rank: int, members: Array, rough: bool) -> Solved:
+        return Solved(opw_basis(self.cells(stack), rank)[None])
+
+    def cells(self, stack: Stack) -> Cells:
+        """The rows of a stack's one weighting, each as often as it is present."""
+        if stack.counts is None:
+            return self._whole
+        rows, divisor = self.prepared.rows, self._divisor
+        center = rows.center + self._observed(stack.counts)[0][0] * divisor
+        divisor = divisor if stack.spreads is None else divisor * stack.spreads[0]
+        return self.prepared.cells(center, divisor, repeated(stack.counts[0]))
+
+    @property
+    def _divisor(self) -> Array:
+        return (self.prepared.scale * self.prepared.unit)[self.prepared.live]
+
+    @cached_property
+    def _whole(self) -> Cells:
+        return self.prepared.cells(self.prepared.rows.center, self._divisor)
+
+    def _observed(self, counts: Array) -> tuple[Array, Array]:
+        """The observed cells' means and variances, in working units."""
+        seen, sums, squares = self._whole.column_totals(counts)
+        means = sums / np.maximum(seen, 1) * self.prepared.centered
+        return means, (squares - means * sums) / np.maximum(seen - 1, 1)
+
+    def _scaled(self, stack: Stack) -> Stack:
+        if stack.counts is None or not self.prepared.scaled:
+            return stack
+        return stack.standardized(self._observed(stack.counts)[1])
+
+
+def repeated(counts: Array) -> Array:
+    return np.repeat(np.arange(len(counts)), counts.astype(np.intp))
 
 
 def refuse_too_wide(data: Data) -> None:

@@ -1,22 +1,23 @@
 """Using a fit on rows: scores, reconstructions, losses and predicted cells."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array, slices, squared_norms
-from ..foundations.cells import Block, Cells, observed_entries, rescaled, to_cells, with_nan
-from ..foundations.convert import to_table
-from ..foundations.data import Data, read_new_rows
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit, check_fit
-from ..foundations.options import check_indices
-from ..foundations.subspace import distance
-from ..foundations.threads import one_blas_thread
-from .conditional import Models, from_cell_model, point_models, project_filled
-from .held_out import signal_and_noise
+from ..data.cells import Block, Cells, observed_entries, rescaled, to_cells, with_nan
+from ..data.checked import Data, read_new_rows
+from ..data.containers import to_table
+from ..data.options import check_indices
+from ..data.rows import Rows
+from ..data.weights import weighting
+from ..gaps.factor_prediction import from_components
+from ..gaps.family import Predictor, stored_predictor
+from ..linalg.subspace import distance
+from ..results.fit import Fit, check_fit
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from ..runtime.threads import map_blocks, one_blas_thread
 
 MAX_DENSE_CELLS = 250_000_000
 
@@ -57,16 +58,9 @@ def from_scores(fit: Fit, scores: Array) -> Array:
 def reconstruction_loss(fit: Fit, x: Any) -> Array:
     """Each row's squared error on its observed cells, in the fit's scaled units; NaN if empty."""
     data = read_for(fit, x)
-    losses, basis = np.empty(data.shape[0]), fit.loadings.T
     if data.complete:
-        for rows, z in _complete_blocks(fit, data):
-            z -= (z @ basis.T) @ basis
-            losses[rows] = squared_norms(z)
-        return losses
-    for block, scores in _incomplete_blocks(fit, data):
-        squares = block.residuals(scores, basis).row_squares() * unit_of(fit) ** 2
-        losses[block.rows] = np.where(block.counts > 0, squares, np.nan)
-    return losses
+        return _rows(fit, data).losses(fit.loadings.T)
+    return scores_and_losses(fit, data)[1]
 
 
 @one_blas_thread()
@@ -85,14 +79,13 @@ def predict_cells(fit: Fit, x: Any, rows: Any, columns: Any) -> Array:
             f"{len(columns)}."
         )
     needed, position = np.unique(rows, return_inverse=True)
-    model = model_of(fit)
-    factors = np.empty((len(needed), model.rank + 1))
+    predictor, values = predictor_for(fit), np.empty(len(rows))
+    order = np.argsort(position)
     for block in cells_for(fit, data.take(needed)).blocks:
-        factors[block.rows] = conditional_factors(model, block).T
-    a, values = np.ascontiguousarray(model.a[:, 0].T), np.empty(len(rows))
-    for part in slices(len(rows), len(a[0])):
-        values[part] = np.einsum("ik,ik->i", factors[position[part]], a[columns[part]])
-    return fit.center[columns] + values * unit_of(fit) * fit.scale[columns]
+        own = order[slice(*np.searchsorted(position[order], [block.rows.start, block.rows.stop]))]
+        local = position[own] - block.rows.start
+        values[own] = predictor.predict(block, local, columns[own]) * (block.counts[local] > 0)
+    return fit.center[columns] + values * to_data_units(fit)[columns]
 
 
 def sin_theta(a: Any, b: Any) -> float:
@@ -141,64 +134,88 @@ def refuse_dense_result(data: Data, function: str, copies: int = 1) -> None:
         )
 
 
-def unit_of(fit: Fit) -> float:
-    """The size of a typical scaled cell; models work in this unit to keep squares in range."""
-    return float(np.sqrt(fit.total_variance / len(fit.center)))
+def units_of(fit: Fit) -> Array:
+    """Each column's scaled spread, in which its model works; a constant's is the largest."""
+    return np.sqrt(
+        np.where(fit.column_variances > 0, fit.column_variances, fit.column_variances.max())
+    )
+
+
+def to_data_units(fit: Fit) -> Array:
+    """The factor from a predicted cell to its deviation from the centre: zero if it is constant."""
+    return fit.scale * np.sqrt(fit.column_variances)
 
 
 def cells_for(fit: Fit, data: Data) -> Cells:
-    return to_cells(rescaled(observed_entries(data.values), fit.center, fit.scale * unit_of(fit)))
+    return to_cells(rescaled(observed_entries(data.values), fit.center, fit.scale * units_of(fit)))
 
 
-def model_of(fit: Fit) -> Models:
-    unit = unit_of(fit)
+def predictor_for(fit: Fit) -> Predictor:
     if fit.model is not None:
-        return from_cell_model(fit.model, unit)
-    columns = fit.column_variances / unit**2
-    signal, noise = signal_and_noise(fit.variances / unit**2, columns[columns > 0])
-    weights = fit.loadings.T * np.sqrt(signal)[:, None]
-    model = point_models(np.vstack([weights, np.zeros(len(columns))])[:, None], noise)
-    return replace(model, column_noise=np.maximum(columns - squared_norms(weights.T), 0)[None])
+        return stored_predictor(fit.model, units_of(fit))
+    weights = fit.loadings.T * np.sqrt(fit.variances)[:, None] / units_of(fit)
+    return from_components(weights, fit.column_variances > 0, effective_rows(fit), is_centered(fit))
 
 
-def conditional_factors(model: Models, block: Block) -> Array:
-    """The mean of (z, 1) for each row; zero for an empty row, which so predicts the centre."""
-    return model.posterior(block)[0][:, 0] * (block.counts > 0)
+def is_centered(fit: Fit) -> bool:
+    return fit.settings["center"] is True
 
 
-def _complete_blocks(fit: Fit, data: Data) -> Iterator[tuple[slice, Array]]:
-    scaled = (fit.scale != 1).any()
-    for rows in slices(data.shape[0], 1, max(2**16 // data.shape[1], 16)):
-        z = data.values[rows] - fit.center
-        yield rows, np.divide(z, fit.scale, out=z) if scaled else z
+def fitted_weights(fit: Fit) -> Array:
+    """Each fitted row's weight, which is zero if it is empty. They add up to the effective rows."""
+    present = 1.0 * ~np.isnan(fit.row_loss)
+    return weighting(present, None if fit.weights is None else fit.weights / fit.weights.max())
 
 
-def _incomplete_blocks(fit: Fit, data: Data) -> Iterator[tuple[Block, Array]]:
-    model = model_of(fit)
-    for block in cells_for(fit, data).blocks:
-        factors = conditional_factors(model, block)
-        yield block, project_filled(block, factors, model.a[:, 0], fit.loadings.T)[0]
+def effective_rows(fit: Fit) -> float:
+    return float(fitted_weights(fit).sum())
+
+
+def _rows(fit: Fit, data: Data) -> Rows:
+    return Rows(data.values, fit.center, fit.scale if (fit.scale != 1).any() else None, slice(None))
+
+
+def project_cells(
+    predictor: Predictor, cells: Cells, basis: Array, factor: Array, offset: Array
+) -> tuple[Array, Array]:
+    """Scores of the filled rows ``offset + factor · cell``, and their losses where observed."""
+    vectors = np.vstack([basis, -offset]) / factor
+
+    def of_block(block: Block) -> tuple[Array, Array]:
+        scores = predictor.scores(block, basis * factor) + (basis @ offset)[:, None]
+        residuals = block.residuals(np.vstack([scores, np.ones(scores.shape[1])]), vectors)
+        return scores.T, residuals.squares().by_row(factor**2)
+
+    scores, losses = zip(*map_blocks(of_block, cells.blocks), strict=True)
+    return np.vstack(scores), np.concatenate(losses)
+
+
+def scores_and_losses(fit: Fit, data: Data) -> tuple[Array, Array]:
+    if data.complete:
+        return _rows(fit, data).project(fit.loadings.T)
+    if not data.shape[0]:
+        return np.empty((0, fit.rank)), np.empty(0)
+    cells, units = cells_for(fit, data), units_of(fit)
+    scores, losses = project_cells(predictor_for(fit), cells, fit.loadings.T, units, 0 * units)
+    scores[cells.row_counts == 0] = losses[cells.row_counts == 0] = np.nan
+    return scores, losses
 
 
 def _scores(fit: Fit, data: Data) -> Array:
-    scores = np.empty((data.shape[0], fit.rank))
-    if data.complete:
-        for rows, z in _complete_blocks(fit, data):
-            np.matmul(z, fit.loadings, out=scores[rows])
-    else:
-        for block, filled in _incomplete_blocks(fit, data):
-            scores[block.rows] = np.where(block.counts > 0, filled * unit_of(fit), np.nan).T
-    return scores
+    return (
+        _rows(fit, data).scores(fit.loadings.T)
+        if data.complete
+        else scores_and_losses(fit, data)[0]
+    )
 
 
 def is_fitted_data(fit: Fit, data: Data) -> bool:
-    """Whether these rows give the fit's own scores and, if complete, its column variances."""
+    """Whether these rows give the fit's own scores, and their distances from its subspace."""
     if data.shape[0] != len(fit.scores):
         return False
-    unit = unit_of(fit)
-    if not np.allclose(_scores(fit, data) / unit, fit.scores / unit, 1e-7, 1e-5, equal_nan=True):
-        return False
-    if not data.complete:
-        return True
-    squares = sum(squared_norms(z.T / unit) for _, z in _complete_blocks(fit, data))
-    return np.allclose(squares / (data.shape[0] - 1), fit.column_variances / unit**2, 1e-6, 1e-9)
+    (scores, losses), size = scores_and_losses(fit, data), fit.total_variance / len(fit.center)
+    own = with_nan(fit.scores) / size**0.5
+    rounding = 1e-5 + 1e-9 * np.nansum(own**2, axis=1)
+    return np.allclose(scores / size**0.5, own, 1e-7, 1e-5, equal_nan=True) and np.allclose(
+        losses / size, fit.row_loss / size, 1e-5, rounding, equal_nan=True
+    )

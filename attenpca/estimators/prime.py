@@ -1,22 +1,26 @@
 """primePCA (Zhu, Wang and Samworth 2022)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array
-from ..foundations.convert import to_table
-from ..foundations.data import read_data
-from ..foundations.errors import ConvergenceWarning, InputError, warn
-from ..foundations.fit import Fit, History
-from ..foundations.options import check_count, check_flag, check_positive
-from ..foundations.prepared import Prepared, prepare
-from ..foundations.progress import progress
-from ..foundations.subspace import distance, orthonormal
-from ..foundations.threads import one_blas_thread
-from .assemble import assemble
-from .opw import opw_basis, refuse_too_wide
+from ..covariance.sample import Stack
+from ..data.cells import row_counts
+from ..data.checked import read_data
+from ..data.containers import to_table
+from ..data.options import check_count, check_flag, check_positive
+from ..data.standardized import Prepared, prepare
+from ..linalg.subspace import distance, orthonormal
+from ..results.fit import Fit, History
+from ..runtime.arrays import Array
+from ..runtime.errors import ConvergenceWarning, InputError, warn
+from ..runtime.progress import progress
+from ..runtime.threads import one_blas_thread
+from ..selection.candidates import Plan, Solved
+from .assemble import fit_plan
+from .opw import Opw, opw_basis, refuse_too_wide, repeated
 from .prime_steps import (
     Problem,
     Refinement,
@@ -26,7 +30,6 @@ from .prime_steps import (
     regress,
     screened,
 )
-from .variational import model_for_basis
 
 MAX_ACCELERATED_SWEEPS = 200
 
@@ -41,8 +44,8 @@ def prime_pca(
     max_iter: int = 1000,
     tol: float = 1e-5,
     accelerate: bool = False,
-    center: bool = True,
-    scale: bool = False,
+    center: Any = True,
+    scale: Any = False,
 ) -> Fit:
     """primePCA: fill in well-observed rows from the basis, refit the basis, and repeat.
 
@@ -71,34 +74,44 @@ def prime_pca(
     if init is None:
         refuse_too_wide(data)
     prepared = prepare(data, center, scale)
-    rank = prepared.check_rank(rank, conditioning=True)
-    cells = prepared.cells
+    rank = prepared.check_rank(rank)
     given = None if init is None else _read_init(init, prepared, rank)
-    start = opw_basis(cells, rank) if given is None else orthonormal(given[prepared.live].T)
-    problem = screened(cells, _row_counts(prepared), data.shape[1], rank, options["sigma"])
-
-    run = _accelerated(problem, start, int(max_iter), tol) if accelerate else None
-    notes = ("Acceleration failed its check; the plain iteration was run.",) * (
-        accelerate and run is None
-    )
-    run = run or _plain(problem, start, int(max_iter), tol)
-    if run.problem:
-        warn(run.problem, ConvergenceWarning)
-    used = np.zeros(data.shape[0], dtype=bool)
-    used[prepared.kept] = run.used
     settings = {"estimator": "prime_pca", "rank": rank, "init": given, **options}
-    return assemble(
-        prepared,
-        run.basis,
-        model=model_for_basis(cells, run.basis, center),
-        keep_center=True,
-        method="prime",
-        settings=settings | {"center": center, "scale": scale},
-        converged=not run.problem,
-        n_iter=len(run.steps),
-        history=History(np.array(run.losses) * prepared.unit**2, np.array(run.steps), used),
-        notes=notes + ((run.problem,) if run.problem else ()),
-    )
+    return fit_plan(prime_plan(prepared, settings), "prime", settings, keep_center=True)
+
+
+def prime_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
+    return Prime(prepared, settings).plan(settings["rank"])
+
+
+@dataclass(frozen=True)
+class Prime(Opw):
+    settings: Mapping[str, Any]
+
+    def solve(self, stack: Stack, rank: int, members: Array, rough: bool) -> Solved:
+        prepared, cells = self.prepared, self.cells(stack)
+        init, sigma, max_iter, tol, accelerate = (
+            self.settings[name] for name in ("init", "sigma", "max_iter", "tol", "accelerate")
+        )
+        start = opw_basis(cells, rank) if init is None else orthonormal(init[prepared.live].T)
+        rows = slice(None) if stack.counts is None else repeated(stack.counts[0])
+        counts = row_counts(prepared.rows.values)[rows]
+        problem = screened(cells, counts, len(prepared.center), rank, sigma)
+        run = _accelerated(problem, start, max_iter, tol) if accelerate else None
+        notes = ("Acceleration failed its check; the plain iteration was run.",) * (
+            accelerate and run is None
+        )
+        run = run or _plain(problem, start, max_iter, tol)
+        if run.problem:
+            warn(run.problem, ConvergenceWarning)
+        used = np.zeros(prepared.data.shape[0], dtype=bool)
+        used[np.arange(len(used))[prepared.kept][rows]] = run.used
+        fields = {
+            "n_iter": len(run.steps),
+            "history": History(np.array(run.losses) * prepared.unit**2, np.array(run.steps), used),
+            "notes": notes + ((run.problem,) if run.problem else ()),
+        }
+        return Solved(run.basis[None], None, not run.problem, fields)
 
 
 @dataclass
@@ -157,12 +170,6 @@ def _accelerated(problem: Problem, start: Array, max_iter: int, tol: float) -> _
         if step < tol:
             return run if run.advance(fit, *plain_update(fit)) < tol else None
     return None
-
-
-def _row_counts(prepared: Prepared) -> Array:
-    if isinstance(prepared.entries, np.ndarray):
-        return np.count_nonzero(prepared.entries == prepared.entries, axis=1)
-    return np.diff(prepared.entries.indptr)
 
 
 def _read_init(init: Any, prepared: Prepared, rank: int) -> Array:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..foundations import packed
-from ..foundations.arrays import Array
-from ..foundations.cells import Cells, Factor
-from ..foundations.eigen import leading_of_operator
-from ..foundations.errors import InputError
-from ..foundations.subspace import distance, orthonormal
+from ..data.cells import Cells, Factor
+from ..linalg import packed
+from ..linalg.eigen import leading_of_operator
+from ..linalg.subspace import distance, orthonormal
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
 """``fit_projector``: PCA of the attenuated covariance, its strength chosen on held-out rows."""
 
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array, Seed, slices
-from ..foundations.data import read_data, refuse_sparse
-from ..foundations.fit import Fit, SearchPath
-from ..foundations.prepared import Prepared, prepare
-from ..foundations.threads import one_blas_thread
-from .assemble import assemble, with_rank_note
-from .expected_sample import model_fields
-from .grid import PCA, check_grid, sample_for, usable_grid
-from .search import check_holdout
+from ..covariance.expected import sample_of
+from ..data.checked import read_data, refuse_sparse
+from ..data.standardized import Prepared, prepare
+from ..results.fit import Fit
+from ..runtime.arrays import Array, Seed
+from ..runtime.threads import one_blas_thread
+from ..selection.candidates import Candidates, Plan
+from ..selection.holdout import check_holdout
+from ..selection.strengths import PCA, Pooled, check_strength_options, strength_candidates
+from .assemble import fit_plan, noted
 
 
 @one_blas_thread()
@@ -28,15 +30,16 @@ def fit_projector(
     folds: Any = 5,
     groups: Any = None,
     validation: Any = None,
-    center: bool = True,
-    scale: bool = False,
+    weights: Any = None,
+    center: Any = True,
+    scale: Any = False,
     rng: Seed = 0,
 ) -> Fit:
     """The leading eigenvectors of S − α·diag(S) (Sun 2026), or of the pooled covariance.
 
     Parameters
     ----------
-    x : n × p array or frame. With missing cells, S is the expected covariance under Bayes PCA.
+    x : n × p array or frame. With missing cells, S is the expected covariance of ``bayes_pca``.
     rank : the number of components.
     alpha : "cv" searches the path in steps of 0.05; a grid searches its values and 0; a number is
         used as it is, and 0 is PCA. Ties go to the smaller strength.
@@ -47,8 +50,11 @@ def fit_projector(
     folds : a number of folds (fewer are used if rows are fewer), or a fold label for each row.
     groups : a label for each row; rows of one group share a fold.
     validation : rows on which to choose, in place of folds. They are not fitted.
-    center, scale : subtract each column's mean; divide by its standard deviation. On
-        standardised columns diagonal attenuation does nothing, and α is reported as 0.
+    weights : a sampling weight for each row. Only their ratios matter, and a row of weight 0 gets
+        scores but has no say.
+    center, scale : subtract each column's mean; divide by its standard deviation. Either may be a
+        number for each column instead. On standardised columns diagonal attenuation does nothing,
+        and α is reported as 0.
     rng : a seed or Generator, for the folds.
 
     Examples
@@ -60,47 +66,36 @@ def fit_projector(
     """
     data = read_data(x)
     refuse_sparse(data, "fit_projector")
-    grid, options = check_grid(alpha, path, layout, window, data.shape[1])
+    options = check_strength_options(alpha, path, layout, window, data.shape[1])
     holdout = check_holdout(data, folds, groups, validation, rng)
-    prepared = prepare(data, center, scale)
-    grid = usable_grid(grid, prepared)
-    rank = holdout.check_rank(prepared, rank) if len(grid.alpha) > 1 else prepared.check_rank(rank)
-    sample = sample_for(grid, prepared, rank)
-    covariances = sample.whole[0]
-    diagonal = covariances.diagonal[0]
-    if grid.layout is None and grid.alpha.any() and np.ptp(diagonal) <= 1e-10 * diagonal.max():
-        grid = PCA
-
-    chosen, curve = np.zeros(1, dtype=int), None
-    if len(grid.alpha) > 1:
-        losses = holdout.losses(sample, partial(grid.subspaces, rank=rank), grid.layout is not None)
-        # At full rank there is one subspace, and the losses differ only by rounding.
-        chosen = grid.choose(losses) * (rank < prepared.shape[1])
-        loss = losses.mean[0] * prepared.unit**2
-        curve = SearchPath(grid.alpha.copy(), loss, grid.window if grid.layout else None)
-    strength, pooled = float(grid.alpha[chosen[0]]), grid.pooled[chosen[0]]
-    fields: dict[str, Any] = dict(
-        diagonal=diagonal,
-        aligned=strength == 0,
-        method="pooled" if grid.layout else "pca" if options["alpha"] == 0 else path,
-        settings={"estimator": "fit_projector", "rank": rank, **options, **holdout.settings}
-        | {"center": prepared.centered, "scale": prepared.scaled},
-        alpha=strength,
-        window=float(grid.window[chosen[0]]) if pooled else None,
-        path=curve,
-        **model_fields(sample),
-    )
-    fit = assemble(prepared, grid.solve(covariances, rank, chosen)[0], **fields)
-    if strength == 0 and prepared.complete and fit.variances[-1] < 1e-5 * fit.variances[0]:
-        fit = assemble(prepared, _singular_vectors(prepared)[:rank], **fields)
-    return with_rank_note(fit)
+    prepared = prepare(data, center, scale, weights)
+    kinds = strength_candidates(options, prepared)
+    searching = sum(len(kind.alpha) for kind in kinds) > 1
+    rank = holdout.check_rank(prepared, rank) if searching else prepared.check_rank(rank)
+    plan = _plan(prepared, rank, kinds)
+    method = "pca" if options["alpha"] == 0 else path
+    if isinstance(kinds[-1], Pooled):
+        method = "pooled"
+    elif kinds[0].alpha[-1] and _level(plan.sample.whole.covariances.diagonal):
+        plan = replace(plan, kinds=(PCA,))
+    settings = {"estimator": "fit_projector", "rank": rank, **options, **holdout.settings}
+    fit = fit_plan(plan, method, settings, holdout)
+    spanned = np.count_nonzero(fit.variances > 1e-28 * fit.total_variance)
+    if spanned == rank:
+        return fit
+    return noted(fit, f"The data spans only {spanned} directions: later loadings are arbitrary.")
 
 
-def _singular_vectors(prepared: Prepared) -> Array:
-    """PCA without forming squares, which lose components far smaller than the first."""
-    n, p = prepared.shape
-    rows = np.zeros((0, p))
-    for part in slices(n, 1, max(4 * p, 4096)):
-        rows = np.vstack([rows, prepared.standardize(prepared.entries[part])])
-        rows = np.linalg.qr(rows, mode="r") if len(rows) > p else rows
-    return np.linalg.svd(rows, full_matrices=False)[2]
+def projector_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
+    return _plan(prepared, settings["rank"], strength_candidates(settings, prepared))
+
+
+def _plan(prepared: Prepared, rank: int, kinds: tuple[Candidates, ...]) -> Plan:
+    # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
+    matrices = isinstance(kinds[-1], Pooled) and (prepared.scaled or not prepared.complete)
+    return Plan(sample_of(prepared, rank, matrices, bool(kinds[-1].alpha.any())), rank, kinds)
+
+
+def _level(variances: Array) -> bool:
+    """Whether the columns are already standardised, which leaves no diagonal to attenuate."""
+    return bool(np.ptp(variances) <= 1e-10 * variances.max())

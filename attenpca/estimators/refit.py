@@ -1,26 +1,35 @@
 """Fitting again as a fit was made, from its recorded settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..foundations.data import Data
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit
-from ..foundations.options import check_choice, check_flag
-from .bayes import bayes_pca
-from .diagonal_rivals import correlation_pca, hetero_pca
-from .masked import masked_target_pca
-from .opw import opw_pca
+from ..data.checked import Data
+from ..data.options import check_choice, check_flag
+from ..data.standardized import Prepared, prepare
+from ..results.fit import Fit
+from ..runtime.errors import InputError
+from ..selection.candidates import Plan
+from .bayes import bayes_pca, bayes_plan
+from .correlation import correlation_pca, correlation_plan
+from .hetero import hetero_pca, hetero_plan
+from .masked import masked_plan, masked_target_pca
+from .opw import opw_pca, opw_plan
 from .predict import read_for
-from .prime import prime_pca
-from .projector import fit_projector
+from .prime import prime_pca, prime_plan
+from .projector import fit_projector, projector_plan
 
-_MISSING_DATA = (bayes_pca, opw_pca, prime_pca)
-ESTIMATORS: dict[str, Callable[..., Fit]] = {
-    estimator.__name__: estimator
-    for estimator in (fit_projector, correlation_pca, hetero_pca, masked_target_pca, *_MISSING_DATA)
+PlanMaker = Callable[[Prepared, Mapping[str, Any]], Plan]
+ESTIMATORS: dict[str, tuple[Callable[..., Fit], PlanMaker]] = {
+    "fit_projector": (fit_projector, projector_plan),
+    "bayes_pca": (bayes_pca, bayes_plan),
+    "opw_pca": (opw_pca, opw_plan),
+    "prime_pca": (prime_pca, prime_plan),
+    "correlation_pca": (correlation_pca, correlation_plan),
+    "hetero_pca": (hetero_pca, hetero_plan),
+    "masked_target_pca": (masked_target_pca, masked_plan),
 }
 
 
@@ -29,9 +38,11 @@ def refit(fit: Fit, x: Any, *, retune: bool = True, **changes: Any) -> Fit:
 
     With ``retune=False`` the strength, window or mask rate that was chosen is held. It is also held
     if it was chosen on a validation set, unless a new one is given. Fold labels and groups carry
-    over only to data with as many rows.
+    over only to data with as many rows. A weighted fit needs ``weights`` again.
     """
     data = read_for(fit, x)
+    if fit.weights is not None and "weights" not in changes:
+        raise InputError("The fit used weights. Give those of the rows of x, or weights=None.")
     options = options_of(fit, check_flag(retune, "retune"), changes.get("validation") is not None)
     if data.shape[0] != len(fit.scores) and "folds" in options:
         if options["groups"] is not None and "groups" not in changes:
@@ -42,7 +53,7 @@ def refit(fit: Fit, x: Any, *, retune: bool = True, **changes: Any) -> Fit:
             options["folds"] = int(np.max(options["folds"])) + 1
     options |= changes
     estimator = check_choice(options.pop("estimator"), "The fit's estimator", ESTIMATORS)
-    return ESTIMATORS[estimator](data, options.pop("rank"), **options)
+    return ESTIMATORS[estimator][0](data, options.pop("rank"), **options)
 
 
 def options_of(fit: Fit, retune: bool, new_validation: bool = False) -> dict[str, Any]:
@@ -56,17 +67,11 @@ def options_of(fit: Fit, retune: bool, new_validation: bool = False) -> dict[str
     return options
 
 
-def moves_target(fit: Fit, retune: bool) -> bool:
-    """Whether refits aim, even with endless data, at other than the covariance's eigenvectors."""
+def plan_of(fit: Fit, data: Data, retune: bool) -> Plan:
+    """What the fit did to its data, to be done again to other weightings of the rows."""
     options = options_of(fit, retune)
-    if options["estimator"] != "fit_projector":
-        return ESTIMATORS[options["estimator"]] not in _MISSING_DATA
-    return options["alpha"] != 0 and not (options["scale"] and options["layout"] is None)
-
-
-def unattenuated(fit: Fit, data: Data, rank: int) -> Fit:
-    """PCA of the same data in the same units: Bayes PCA where the fit is one for missing cells."""
-    options = {"center": fit.settings["center"], "scale": fit.settings["scale"]}
-    if ESTIMATORS[fit.settings["estimator"]] in _MISSING_DATA and not data.complete:
-        return bayes_pca(data, rank, **options)
-    return fit_projector(data, rank, alpha=0, **options)
+    # A search that the fit skipped is skipped again.
+    if fit.path is None and "alpha" in options and not isinstance(options["alpha"], Real):
+        options["alpha"] = fit.alpha
+    prepared = prepare(data, options["center"], options["scale"], fit.weights)
+    return ESTIMATORS[options["estimator"]][1](prepared, options)

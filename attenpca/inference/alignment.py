@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..estimators.resample import Components
-from ..foundations.arrays import Array
-from ..foundations.fit import Fit
+from ..results.record import Record
+from ..runtime.arrays import Array
+from .replicates import Components
 
 
 @dataclass(frozen=True, eq=False)
-class Replicates:
+class Replicates(Record):
     """An estimate and R replicates of it.
 
     Replicate ``loadings`` (R × p × k; None when too many to keep) are matched to the estimate's in
@@ -40,7 +40,7 @@ class Aligned:
     squares: Array
     cosines: Array
     variances: Array
-    total: Array
+    shares: Array
 
 
 def matching(bases: Array, target: Array) -> tuple[Array, Array]:
@@ -59,8 +59,8 @@ def matched(bases: Array, target: Array) -> Array:
     return bases[np.arange(len(bases))[:, None], order] * signs[..., None]
 
 
-def aligned(components: Components, good: Array, target: Array, keep: bool) -> Aligned:
-    bases = matched(components.loadings[good], target)
+def aligned(components: Components, target: Array, keep: bool) -> Aligned:
+    bases = matched(components.loadings, target)
     cosines = np.einsum("rkp,kp->rk", bases, target)
     deviations = bases - cosines[..., None] * target
     return Aligned(
@@ -68,24 +68,24 @@ def aligned(components: Components, good: Array, target: Array, keep: bool) -> A
         deviations.sum(axis=0),
         (deviations**2).sum(axis=0),
         cosines,
-        components.variances[good],
-        components.total[good],
+        components.variances,
+        components.shares,
     )
 
 
-def joined(parts: list[Aligned], fit: Fit, order: Array, target: Array) -> Replicates:
+def joined(parts: list[Aligned], estimate: Components, order: Array, target: Array) -> Replicates:
     variances = np.vstack([part.variances for part in parts])
     count, kept = len(variances), [part.loadings for part in parts if part.loadings is not None]
     shift = sum(part.sums for part in parts) / count
     spread = (sum(part.squares for part in parts) - count * shift**2) / (count - 1)
     return Replicates(
         estimated_loadings=target.T,
-        estimated_variances=fit.variances,
-        estimated_shares=fit.variance_shares,
+        estimated_variances=estimate.variances[0],
+        estimated_shares=estimate.shares[0],
         order=order,
         loadings=np.concatenate(kept) if kept else None,
         loadings_spread=np.sqrt(np.maximum(spread, 0)).T,
         cosines=np.vstack([part.cosines for part in parts]),
         variances=variances,
-        variance_shares=variances / np.concatenate([part.total for part in parts])[:, None],
+        variance_shares=np.vstack([part.shares for part in parts]),
     )

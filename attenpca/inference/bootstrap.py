@@ -1,44 +1,44 @@
 """The bootstrap of any fit: resampling, alignment and the record of the replicates."""
 
-from collections import Counter
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..data.cells import column_counts
+from ..data.options import check_count, check_flag, check_labels, check_seed
+from ..data.standardized import Prepared
 from ..estimators.predict import is_fitted_data, read_for
-from ..estimators.refit import moves_target, unattenuated
-from ..estimators.resample import Resampler
-from ..estimators.shrinkage import unshrunk
-from ..foundations.arrays import Array, Seed, slices
-from ..foundations.batches import check_executor, run_batches
-from ..foundations.data import Data
-from ..foundations.errors import ConvergenceWarning, InputError, silenced, warn
-from ..foundations.fit import Fit
-from ..foundations.options import check_count, check_flag, check_labels, check_seed
-from ..foundations.subspace import distance
-from ..foundations.threads import one_blas_thread
-from .alignment import Replicates, aligned, joined, matched, matching
+from ..linalg.subspace import distance
+from ..results.fit import Fit
+from ..results.record import Record
+from ..runtime.arrays import Array, Seed
+from ..runtime.batches import check_executor
+from ..runtime.errors import ConvergenceWarning, InputError, silenced, warn
+from ..runtime.threads import one_blas_thread
+from .alignment import Aligned, Replicates, aligned, joined, matched, matching
+from .replicates import Components, Refits, Resampler, replicate
 
 # Past this many numbers, replicate loadings are kept only as their spreads.
 MAX_KEPT_LOADINGS = 2**23
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
+class Bootstrap(Record):
     """The replicates of a fit, for ``confint``. Failed ones are left out, and counted.
 
     Attributes
     ----------
     replicates : the refits, aligned to the fit.
-    reference : where the estimator moves its target, the unattenuated fit of the data and of each
-        resample, which measure that bias; otherwise the same as ``replicates``.
+    reference : PCA of the data and of each resample. It aims at the population's own components,
+        and so measures the bias of an estimator that does not.
     alpha : each replicate's strength.
     angles : each replicate's sin Θ distance from the reference's subspace.
     next_variance : the variance of the first component left out, or 0.
     limit_loadings, limit_variances, limit_shares : what the replicates estimate: the reference's
-        values, less Bayes PCA's shrinkage where cells are missing.
+        values, less the priors' shrinkage where cells are missing.
     observed_shares : the share of rows in which each column is observed.
     n_rows, n_units : rows with data; and rows, or groups, resampled.
     n_failed, failures : how many refits could not be made, and how often for each reason.
@@ -109,111 +109,106 @@ def bootstrap(
             )
         groups = fit.settings.get("groups") if groups is None else groups
         codes = None if groups is None else check_labels(groups, "groups", data.shape[0])
-        units = _units(fit, codes)
-        reference = unattenuated(fit, data, fit.rank) if moves_target(fit, retune) else fit
-        next_variance = _next_variance(fit, data)
-        limit = unshrunk(reference, data)
-    order, signs = (part[0] for part in matching(reference.loadings.T[None], fit.loadings.T))
-    target = reference.loadings.T[order] * signs[:, None]
+        resampler = Resampler(fit, data, codes, retune)
+        sample = resampler.plan.sample
+        units = _units(sample.prepared, codes)
+        reference, next_variance = _reference(resampler)
+        limit = reference if sample.prepared.complete else _unshrunk(resampler, reference)
+    order, signs = (part[0] for part in matching(reference.loadings, fit.loadings.T))
+    target = reference.loadings[0, order] * signs[:, None]
     keep = n_resamples * fit.loadings.size <= MAX_KEPT_LOADINGS
-    task = _Batch(Resampler(fit, data, codes, retune), units, target, keep)
-    parts = run_batches(task, n_resamples, check_seed(rng), executor, "bootstrap", 64)
-    done = _Outcome.join(list(parts))
+    statistic = partial(_summarize, fit.loadings.T, target, keep)
+    parts, failures = replicate(resampler, units, statistic, n_resamples, check_seed(rng), executor)
 
-    n_failed = done.failures.total()
+    n_failed, n_unconverged = failures.total(), sum(part.n_unconverged for part in parts)
     if n_failed:
         reason = f"{n_failed} of {n_resamples} resamples could not be fitted. Most often: "
-        reason += done.failures.most_common(1)[0][0]
+        reason += failures.most_common(1)[0][0]
         if 2 * n_failed > n_resamples or n_resamples - n_failed < 2:
             raise InputError(reason)
         warn(reason + " They are left out, which can make the intervals too narrow.")
-    if done.n_unconverged and fit.converged:
-        warn(f"{done.n_unconverged} of {n_resamples} refits did not converge.", ConvergenceWarning)
-    replicates = joined(done.replicates, fit, np.arange(fit.rank), fit.loadings.T)
-    n_rows = int(np.count_nonzero(units >= 0))
+    if n_unconverged and fit.converged:
+        warn(f"{n_unconverged} of {n_resamples} refits did not converge.", ConvergenceWarning)
+    own = Components(fit.loadings.T[None], fit.variances[None], fit.column_variances[None])
+    n_rows = sample.prepared.shape[0]
     return Bootstrap(
         fit=fit,
-        replicates=replicates,
-        reference=joined(done.reference, reference, order, target)
-        if done.reference
-        else replicates,
-        alpha=np.concatenate(done.alpha),
-        angles=np.concatenate(done.angles),
+        replicates=joined([part.own for part in parts], own, np.arange(fit.rank), fit.loadings.T),
+        reference=joined([part.reference for part in parts], reference, order, target),
+        alpha=np.concatenate([part.alpha for part in parts]),
+        angles=np.concatenate([part.angles for part in parts]),
         next_variance=next_variance,
-        limit_loadings=matched(limit.loadings[None], target)[0].T,
-        limit_variances=limit.variances,
-        limit_shares=limit.shares,
-        observed_shares=data.column_counts() / n_rows,
+        limit_loadings=matched(limit.loadings, target)[0].T,
+        limit_variances=limit.variances[0],
+        limit_shares=limit.shares[0],
+        observed_shares=column_counts(sample.prepared.rows.values) / n_rows,
         n_rows=n_rows,
         n_units=int(units.max()) + 1,
         n_resamples=n_resamples,
         n_failed=n_failed,
-        n_unconverged=done.n_unconverged,
-        failures=dict(done.failures),
+        n_unconverged=n_unconverged,
+        failures=dict(failures),
     )
 
 
-def _units(fit: Fit, groups: Array | None) -> Array:
-    """For each row, the unit that is resampled; −1 for an empty row."""
-    observed = ~np.isnan(fit.scores[:, 0])
-    units = np.full(len(observed), -1)
-    labels = np.flatnonzero(observed) if groups is None else groups[observed]
-    units[observed] = np.unique(labels, return_inverse=True)[1]
+def _units(prepared: Prepared, groups: Array | None) -> Array:
+    """For each kept row, the unit that is resampled."""
+    labels = np.arange(prepared.shape[0]) if groups is None else groups[prepared.kept]
+    units = np.unique(labels, return_inverse=True)[1]
     if units.max() < 2:
         raise InputError(f"The bootstrap needs at least 3 rows or groups; got {units.max() + 1}.")
     return units
 
 
-def _next_variance(fit: Fit, data: Data) -> float:
-    try:
-        return float(unattenuated(fit, data, fit.rank + 1).variances[-1])
-    except InputError:
-        return 0.0
+def _reference(resampler: Resampler) -> tuple[Components, float]:
+    """PCA of the data, and the variance of the first component that it leaves out, or 0."""
+    sample, rank = resampler.plan.sample, resampler.fit.rank
+    more = resampler.reference(sample.whole, min(rank + 1, sample.prepared.rank_limit[0]))
+    kept = Components(more.loadings[:, :rank], more.variances[:, :rank], more.column_variances)
+    return kept, float(more.variances[0, rank:].sum())
 
 
-@dataclass
-class _Outcome:
-    replicates: list[Any]
-    reference: list[Any]
-    alpha: list[Array]
-    angles: list[Array]
-    failures: Counter[str]
-    n_unconverged: int
+def _unshrunk(resampler: Resampler, reference: Components) -> Components:
+    """Roughly the reference's limit for endless copies of these rows: the bootstrap's own truth.
 
-    @staticmethod
-    def join(parts: list["_Outcome"]) -> "_Outcome":
-        whole = _Outcome([], [], [], [], Counter(), 0)
-        for part in parts:
-            for name, value in vars(part).items():
-                setattr(whole, name, getattr(whole, name) + value)
-        return whole
+    The priors shrink every resample as much as the data, so resampling cannot see it. Shrinkage
+    falls as 1/n, so doubling the rows goes half of the way, and cannot overfit a rare column.
+    """
+    sample = resampler.plan.sample
+    doubled = sample.training(np.full((1, sample.prepared.shape[0]), 2.0))
+    halfway, n = resampler.reference(doubled, resampler.fit.rank), sample.prepared.shape[0]
+    # Twice the rows also change the divisor, which is no shrinkage.
+    divisor = 1 if sample.prepared.scaled else (n - 0.5) / (n - 1)
+
+    def onward(start: Array, middle: Array) -> Array:
+        return start * (middle * divisor / np.maximum(start, middle / 2 + 1e-300)) ** 2
+
+    return Components(
+        halfway.loadings,
+        onward(reference.variances, halfway.variances),
+        onward(reference.column_variances, halfway.column_variances),
+    )
 
 
 @dataclass(frozen=True)
-class _Batch:
-    resampler: Resampler
-    units: Array
-    target: Array
-    keep: bool
+class _Summary:
+    own: Aligned
+    reference: Aligned
+    alpha: Array
+    angles: Array
+    n_unconverged: int
 
-    def __call__(self, generators: list[np.random.Generator]) -> _Outcome:
-        runs = slices(len(generators), self.target.size + len(self.units), 2**20)
-        return _Outcome.join([self._run(generators[run]) for run in runs])
 
-    def _run(self, generators: list[np.random.Generator]) -> _Outcome:
-        size = self.units.max() + 1
-        # The spare last count is zero, and is the one that empty rows look up.
-        drawn = [np.bincount(g.integers(size, size=size), minlength=size + 1) for g in generators]
-        refits = self.resampler(np.array(drawn, dtype=float)[:, self.units], generators)
-        good = np.ones(len(generators), dtype=bool)
-        good[list(refits.failures)] = False
-        own = aligned(refits.components, good, self.resampler.fit.loadings.T, self.keep)
-        reference = refits.reference
-        return _Outcome(
-            replicates=[own],
-            reference=[] if reference is None else [aligned(reference, good, self.target, False)],
-            alpha=[refits.alpha[good]],
-            angles=[distance(self.target, refits.components.loadings[good])],
-            failures=Counter(refits.failures.values()),
-            n_unconverged=int(np.count_nonzero(~refits.converged[good])),
-        )
+def _summarize(loadings: Array, target: Array, keep: bool, refits: Refits) -> _Summary:
+    """The bootstrap's statistic: refits aligned to the fit's ``loadings``, and to PCA's."""
+    own = aligned(refits.components, loadings, keep)
+    same = refits.reference is None and np.allclose(loadings, target, 0, 1e-9)
+    return _Summary(
+        own,
+        replace(own, loadings=None)
+        if same
+        else aligned(refits.reference or refits.components, target, False),
+        refits.alpha,
+        distance(target, refits.components.loadings),
+        int(np.count_nonzero(~refits.converged)),
+    )

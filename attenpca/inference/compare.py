@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.pooling import check_layout
+from ..covariance.pooling import check_layout
+from ..data.checked import Data, read_data, read_new_rows, refuse_sparse
+from ..data.options import check_count, check_labels, check_level, check_rank, check_seed
 from ..estimators.predict import reconstruction_loss, residuals
-from ..foundations.arrays import Array, Seed
-from ..foundations.batches import check_executor, run_batches
-from ..foundations.data import Data, read_data, read_new_rows, refuse_sparse
-from ..foundations.errors import ConvergenceWarning, InputError, warn
-from ..foundations.fit import Fit
-from ..foundations.options import check_count, check_labels, check_level, check_rank, check_seed
+from ..results.fit import Fit
+from ..results.record import Record
+from ..runtime.arrays import Array, Seed
+from ..runtime.batches import check_executor, run_batches
+from ..runtime.errors import ConvergenceWarning, InputError, warn
 from .gain import Gain, Margins, gain_of, scoring_covariance
 from .methods import Method, check_methods
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Record):
     """Losses are squared errors per row, in the data's units. The first method is the reference.
 
     Attributes

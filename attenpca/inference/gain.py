@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array
-from ..foundations.convert import to_table
-from ..foundations.errors import InputError
-from ..foundations.options import check_fraction, check_labels, check_level
+from ..data.containers import to_table
+from ..data.options import check_fraction, check_labels, check_level
+from ..results.record import Record
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
 
 
 @dataclass(frozen=True)
-class Gain:
+class Gain(Record):
     """100·(1 − mean loss / reference's mean loss), its interval, and the two-sided p of no gain."""
 
     estimate: float

@@ -1,47 +1,71 @@
 """Filling in missing cells."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..estimators.draws import drawn_rows, predicted_rows
-from ..estimators.predict import read_for, refuse_dense_result
-from ..foundations.arrays import Array, Seed
-from ..foundations.data import Data
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit
-from ..foundations.options import check_count, check_rng, shown
-from ..foundations.progress import progress
-from ..foundations.threads import one_blas_thread
+from ..data.cells import row_counts
+from ..data.checked import Data
+from ..data.options import check_count, check_rng, shown
+from ..estimators.predict import is_fitted_data, read_for, refuse_dense_result
+from ..results.fit import Fit
+from ..runtime.arrays import Array, Seed
+from ..runtime.errors import InputError
+from ..runtime.progress import progress
+from ..runtime.threads import one_blas_thread
+from .imputations import refitted_completions, stored_completions
 
 
 @one_blas_thread()
 def impute(
-    fit: Fit, x: Any, *, draws: int | None = None, bounds: Any = None, rng: Seed = 0
+    fit: Fit,
+    x: Any,
+    *,
+    draws: int | None = None,
+    auxiliary: Any = None,
+    bounds: Any = None,
+    rng: Seed = 0,
 ) -> Array:
     """``x`` as an array, in the fit's column order, with its missing cells filled.
 
     Parameters
     ----------
     draws : None gives conditional means, n × p. A number gives that many multiple imputations,
-        draws × n × p, which carry the uncertainty of the scores, the noise and the loadings. For
-        the fitted data the model is refitted to resampled rows for each draw; for new rows its
-        loadings are drawn from their sampling distribution.
+        draws × n × p, which carry the uncertainty of the cells and of their model. For the fitted
+        data the model is refitted to reweighted rows for each draw; for new rows it is drawn from
+        its sampling distribution.
+    auxiliary : for the fitted data, further columns of numbers or labels that only inform the fill.
+        Give every variable of a later analysis, or its associations with x will be too weak.
     bounds : (lower, upper), each a number, one for each column, or None. Filled cells are clipped.
     rng : a seed or Generator, for the draws.
 
     Observed cells are returned untouched, and an empty row's mean is the centre.
     """
     data = read_for(fit, x)
-    count = 1 if draws is None else check_count(draws, "draws")
+    draws = None if draws is None else check_count(draws, "draws")
+    count = draws or 1
     refuse_dense_result(data, "impute", count)
     lower, upper = _check_bounds(bounds, data.shape[1])
+    generator = check_rng(rng)
+    fitted = (draws is not None or auxiliary is not None) and is_fitted_data(fit, data)
+    if auxiliary is not None and not fitted:
+        raise InputError(
+            "auxiliary goes with the rows that were fitted, in the same order. Fit x first."
+        )
+    if data.complete:
+        completions: Iterator[Array] = (np.zeros(data.shape) for _ in range(count))
+    elif fitted:
+        completions = refitted_completions(fit, data, auxiliary, draws, generator)
+    else:
+        completions = stored_completions(fit, data, draws, generator)
     if draws is None:
-        return _keep_observed(data, predicted_rows(fit, data), lower, upper)
+        rows = next(completions)
+        if auxiliary is None:
+            rows[row_counts(data.values) == 0] = fit.center
+        return _keep_observed(data, rows, lower, upper)
     filled = np.empty((count, *data.shape))
-    for index, rows in enumerate(
-        progress(drawn_rows(fit, data, count, check_rng(rng)), count, "impute")
-    ):
+    for index, rows in enumerate(progress(completions, count, "impute")):
         filled[index] = _keep_observed(data, rows, lower, upper)
     return filled
 

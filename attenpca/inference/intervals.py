@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..foundations.arrays import Array
-from ..foundations.convert import Names
-from ..foundations.errors import InputError, warn
-from ..foundations.options import check_choice, check_level
+from ..data.containers import Names
+from ..data.options import check_choice, check_level
+from ..results.record import Record
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError, warn
 from .alignment import Replicates
 from .bootstrap import MAX_KEPT_LOADINGS, Bootstrap
 
@@ -19,7 +20,7 @@ CLEAR_GAP = 2.72
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Interval:
+class Interval(Record):
     """Pointwise intervals: p × k for loadings, k for variances and shares, numbers for the angle.
 
     The angle's ``estimate`` is the replicates' median and its ``lower`` is 0. ``identified`` is
@@ -103,7 +104,7 @@ def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
     """The shrinkage from missing cells is known only roughly, so the centre spans none to all."""
     if what == "loadings":
         return _loading_bounds(boot, level)
-    if what == "variances" and boot.fit.settings["scale"]:
+    if what == "variances" and boot.fit.settings["scale"] is True:
         # The total is fixed, so a variance is known as well as its share.
         lower, upper = _variance_bounds(boot, "variance_shares", level)
         return lower * boot.fit.total_variance, upper * boot.fit.total_variance
@@ -145,7 +146,7 @@ def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, A
     centers = estimate - (values.mean(axis=0) - np.array([estimate, limit]))
     # Few rows seldom show their full spread, so it is never taken to be below Gaussian data's.
     least = ndtri((1 + level) / 2) * np.sqrt(2 / (boot.n_rows - 1))
-    if boot.fit.settings["scale"]:
+    if boot.fit.settings["scale"] is True:
         # Scaling takes out the part of an eigenvalue's noise that its own columns' variances share.
         fourth = (reference.estimated_loadings**4).sum(axis=0)[np.argsort(reference.order)]
         kept = 1 - reference.estimated_variances * fourth

@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..covariance.pooling import Layout
+from ..data.checked import Data
+from ..data.options import check_choice
 from ..estimators.bayes import bayes_pca
-from ..estimators.diagonal_rivals import correlation_pca, hetero_pca
+from ..estimators.correlation import correlation_pca
+from ..estimators.hetero import hetero_pca
 from ..estimators.masked import masked_target_pca
-from ..estimators.pooling import Layout
 from ..estimators.projector import fit_projector
-from ..foundations.data import Data
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit
-from ..foundations.options import check_choice
+from ..results.fit import Fit
+from ..runtime.errors import InputError
 
 SEARCHING = ("direct", "mask", "pooled", "masked_coordinate", "masked_block")
 BUILT_IN = ("pca", *SEARCHING, "correlation", "hetero", "bayes")

@@ -1,30 +1,34 @@
 """Choosing the rank by held-out cells."""
 
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..estimators.held_out_cells import cell_folds
-from ..foundations.arrays import Array, Seed
-from ..foundations.data import read_data
-from ..foundations.errors import InputError, warn
-from ..foundations.options import check_rank, check_rng
-from ..foundations.prepared import prepare
-from ..foundations.progress import progress
-from ..foundations.threads import one_blas_thread
+from ..data.cells import row_counts
+from ..data.checked import read_data
+from ..data.options import check_rank, check_rng
+from ..data.standardized import prepare
+from ..gaps.observed import observe
+from ..results.record import Record
+from ..runtime.arrays import Array, Seed
+from ..runtime.errors import InputError, warn
+from ..runtime.progress import progress
+from ..runtime.threads import one_blas_thread
+from ..selection.folds import Folding
+from .cell_folds import FOLDS, errors_by_rank, heavy_tailed, normal_scores
 
-FOLDS = 5
-# Once this many cells are held out, further folds would not change the choice.
-ENOUGH_CELLS = 50_000
 DEFAULT_MAX_RANK = 50
 PATIENCE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RankChoice:
-    """The chosen ``rank``; and at each of ``ranks``, the mean squared error of a held-out cell."""
+class RankChoice(Record):
+    """The chosen ``rank``; and at each of ``ranks``, the mean squared error of a held-out cell.
+
+    Every column counts alike: an error is a share of its column's variance, times their mean.
+    """
 
     rank: int
     ranks: Array
@@ -37,13 +41,24 @@ class RankChoice:
 
 @one_blas_thread()
 def choose_rank(
-    x: Any, *, max_rank: int | None = None, center: bool = True, scale: bool = False, rng: Seed = 0
+    x: Any,
+    *,
+    max_rank: int | None = None,
+    weights: Any = None,
+    center: Any = True,
+    scale: Any = False,
+    rng: Seed = 0,
 ) -> RankChoice:
     """The smallest rank whose held-out loss is within one standard error of the best.
 
-    A fifth of the observed cells is held out at a time, and predicted by Bayes PCA; rank 0 predicts
-    column means. ``x`` may be complete, incomplete or sparse. Without ``max_rank``, ranks are tried
-    until several in a row gain less than a standard error, up to 50.
+    A fifth of the rows is held out at a time, and each of their cells is predicted from the row's
+    others by a factor model of that rank; rank 0 predicts column means. The choice does not depend
+    on the columns' units. Where tails are heavy the columns' normal scores are tried too, and the
+    better predicted of the two decides.
+
+    ``x`` may be complete, incomplete or sparse, and ``weights`` are as for ``fit_projector``.
+    Without ``max_rank``, ranks are tried until several in a row gain less than a standard error,
+    up to 50.
 
     Examples
     --------
@@ -51,13 +66,12 @@ def choose_rank(
     >>> choose_rank(simulate.spiked(200, 30, 3, strength=5).x).rank
     3
     """
-    prepared, generator = prepare(read_data(x), center, scale), check_rng(rng)
-    p, cells = prepared.shape[1], prepared.cells
-    observed = int(cells.row_counts.sum())
-    if p < 2 or observed < 2 * FOLDS:
+    prepared, generator = prepare(read_data(x), center, scale, weights), check_rng(rng)
+    (n, p), count = prepared.shape, int(row_counts(prepared.rows.values).sum())
+    if p < 2 or n < 3 or count < 2 * FOLDS:
         raise InputError(
-            f"choose_rank needs 2 columns that vary and {2 * FOLDS} observed cells; "
-            f"got {p} and {observed}."
+            f"choose_rank needs 2 columns that vary, 3 rows and {2 * FOLDS} observed cells; "
+            f"got {p}, {n} and {count}."
         )
     largest, reason = prepared.rank_limit
     last = (
@@ -65,22 +79,31 @@ def choose_rank(
         if max_rank is None
         else check_rank(max_rank, largest, reason, "max_rank")
     )
-    folds = list(islice(cell_folds(cells, FOLDS, generator), -(-ENOUGH_CELLS * FOLDS // observed)))
-
-    losses, errors, chosen = [], [], 0
-    for rank in progress(range(last + 1), last + 1, "choose_rank"):
-        # With noise, p − 1 components already give every covariance.
-        if rank < p:
-            count, total, squares = np.sum([f.squared_errors(rank, center) for f in folds], axis=0)
-        losses.append(total / count)
-        errors.append(np.sqrt(max(squares / count - losses[-1] ** 2, 0) / (count - 1)))
-        best = int(np.argmin(losses))
-        chosen = int(np.argmax(np.array(losses) <= losses[best] + errors[best] + 1e-10 * losses[0]))
-        if max_rank is None and rank >= chosen + max(PATIENCE, chosen // 3):
-            break
-    if chosen == last < largest - 1:
+    labels = Folding(FOLDS, None).assign(np.ones(n), generator)
+    tables, observed = [prepared], observe(prepared)
+    if prepared.centered and heavy_tailed(observed):
+        scores = read_data(normal_scores(prepared.rows.values))
+        tables.append(prepare(scores, True, False, prepared.weights))
+    curves = [_curve(errors_by_rank(table, labels), last, max_rank is None) for table in tables]
+    choice = min(curves, key=lambda curve: curve.loss.min() / curve.loss[0])
+    if choice.rank == last < largest - 1:
         warn(f"The loss was still falling at rank {last}, the largest tried. Raise max_rank.")
-    unit = prepared.unit**2
-    return RankChoice(
-        chosen, np.arange(len(losses)), np.array(losses) * unit, np.array(errors) * unit
-    )
+    columns = observed.columns(prepared.weighting(np.ones((1, n))))
+    squares = columns.variances * observed.factor**2
+    if not prepared.centered:
+        squares += (observed.offset + observed.factor * columns.means) ** 2
+    unit = squares.mean() * prepared.unit**2
+    return replace(choice, loss=choice.loss * unit, se=choice.se * unit)
+
+
+def _curve(errors: Iterator[tuple[float, float]], last: int, stopping: bool) -> RankChoice:
+    losses, spreads, chosen = [], [], 0
+    for rank in progress(range(last + 1), last + 1, "choose_rank"):
+        loss, se = next(errors)
+        losses.append(loss)
+        spreads.append(se)
+        best = int(np.argmin(losses))
+        chosen = int(np.argmax(np.array(losses) <= losses[best] + spreads[best] + 1e-9 * losses[0]))
+        if stopping and rank >= chosen + max(PATIENCE, chosen // 3):
+            break
+    return RankChoice(chosen, np.arange(len(losses)), np.array(losses), np.array(spreads))

@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..estimators.monte_carlo import SimulatedRisk
-from ..estimators.theory import Risk
-from ..foundations.arrays import Array
-from ..foundations.convert import Names
-from ..foundations.errors import InputError
-from ..foundations.fit import Fit, check_fit
+from ..data.containers import Names
+from ..results.fit import Fit, check_fit
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from ..theory.monte_carlo import SimulatedRisk
+from ..theory.risk import Risk
 from .compare import Comparison
 from .intervals import Interval
 from .rank import RankChoice

@@ -14,7 +14,7 @@ from rpy2.rinterface_lib.embedded import RRuntimeError
 from rpy2.robjects import default_converter
 
 from .. import entry
-from ..foundations.errors import InputError
+from ..runtime.errors import InputError
 from .sexp import from_sexp, to_sexp
 from .values import for_python, for_r
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from rpy2 import rinterface as ri
 
-from ..foundations.errors import InputError
+from ..runtime.errors import InputError
 
 
 def to_sexp(value: Any) -> Any:

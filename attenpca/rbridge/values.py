@@ -7,10 +7,10 @@ import numpy as np
 from rpy2.robjects import default_converter
 from scipy import sparse
 
-from ..foundations.convert import Table, to_table
-from ..foundations.data import read_data
-from ..foundations.errors import InputError
-from ..foundations.options import is_absent
+from ..data.checked import read_data
+from ..data.containers import Table, to_table
+from ..data.options import is_absent
+from ..runtime.errors import InputError
 from ..wire import TAG, decode, encode
 
 

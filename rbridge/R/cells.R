@@ -8,7 +8,10 @@
 #' @param fit A fit.
 #' @param x Rows with the fit's columns: the fitted ones, or new ones.
 #' @param draws `NULL` for conditional means; or a number of multiple imputations, which carry the
-#'   uncertainty of the scores, the noise and the loadings.
+#'   uncertainty of the cells and of their model. See [as_mids()].
+#' @param auxiliary For the fitted data, a data frame or vector of further variables, factors
+#'   included, that only inform the fill. Give every variable of a later analysis, or its
+#'   associations with `x` will be too weak.
 #' @param bounds `c(lower, upper)`, or a list of the two with a value for each column.
 #' @param rows,columns Paired positions or names. Columns are in the fit's order.
 #' @return `impute_pca()`: a matrix of the fit's columns, or with `draws` a list of them. The
@@ -20,10 +23,10 @@
 #' predict_cells(fit, air, rows = c(5, 6), columns = c("Ozone", "Solar.R"))
 #' mean(reconstruction_loss(fit, air))
 #' @export
-impute_pca <- function(fit, x, draws = NULL, bounds = NULL, seed = NULL) {
+impute_pca <- function(fit, x, draws = NULL, bounds = NULL, seed = NULL, auxiliary = NULL) {
   filled <- call_python("impute",
     fit = fit, x = as_new_rows(fit, x), draws = draws, bounds = unname(bounds),
-    rng = if (is.null(draws)) 0 else seed_or_draw(seed)
+    auxiliary = as_auxiliary(auxiliary), rng = if (is.null(draws)) 0 else seed_or_draw(seed)
   )
   named <- function(rows) with_dimnames(rows, rownames(x), rownames(fit$rotation))
   if (is.null(draws)) {

@@ -96,6 +96,32 @@ formula_columns <- function(frame) {
   with_dimnames(matrix(columns, nrow(columns)), rownames(frame), gsub("`", "", colnames(columns)))
 }
 
+# Options that hold a number for each row or column are read as data is, names included.
+as_numeric_options <- function(options) {
+  for (name in intersect(c("center", "scale", "weights"), names(options))) {
+    value <- options[[name]]
+    if (is.numeric(value) || inherits(value, "integer64") || length(value) > 1) {
+      options[[name]] <- as_data(if (name == "weights") unname(value) else value, name)
+    }
+  }
+  options
+}
+
+# Numbers stay numbers, and anything else becomes labels, with "" for a missing one.
+as_auxiliary <- function(auxiliary) {
+  if (is.null(auxiliary)) {
+    return(NULL)
+  }
+  columns <- as.list(as.data.frame(auxiliary))
+  names(columns) <- make.unique(as_utf8(names(columns)))
+  lapply(columns, function(column) {
+    if (is_numeric_column(column) || inherits(column, c("Date", "POSIXt", "difftime"))) {
+      return(as.array(replace(as_double(column), is.na(column), NA)))
+    }
+    wire_text(replace(as.character(column), is.na(column), ""))
+  })
+}
+
 # Labels cross as codes, so that factors, dates and NA are all read as R reads them.
 as_labels <- function(labels) {
   if (length(labels) < 2) {

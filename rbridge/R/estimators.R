@@ -1,5 +1,5 @@
 # What every estimator does: read the data, call Python, and remember the call for update().
-estimate <- function(name, call, env, x, rank, data, extra, options) {
+estimate <- function(name, call, env, x, rank, data, extra, options, weights = NULL) {
   terms <- variables <- NULL
   if (inherits(x, "formula")) {
     # As for prcomp, the data may follow the formula without its name.
@@ -15,6 +15,7 @@ estimate <- function(name, call, env, x, rank, data, extra, options) {
     terms <- attr(frame, "terms")
     variables <- intersect(all.vars(terms), colnames(data))
     x <- formula_columns(frame)
+    weights <- attr(frame, "row_weights")
   } else if (!is.null(data) || !is.null(call$subset) || !is.null(call$na.action)) {
     abort("input", "data, subset and na.action go with a formula, as in ~ a + b.")
   }
@@ -25,7 +26,8 @@ estimate <- function(name, call, env, x, rank, data, extra, options) {
     like <- structure(c(like, list(terms = terms)), class = "attenpca")
     options$validation <- as_new_rows(like, options$validation, "validation")
   }
-  fit <- do.call(call_python, c(list(name, x = sent, rank = rank), options))
+  options$weights <- weights
+  fit <- do.call(call_python, c(list(name, x = sent, rank = rank), as_numeric_options(options)))
   fit$call <- c(fit$call, list(expression = call, variables = variables))
   fit$terms <- terms
   with_names(fit, rownames(x), colnames(x))
@@ -42,7 +44,13 @@ formula_frame <- function(formula, data, call, env) {
   if (is.matrix(data)) data <- as.data.frame(data)
   keep <- if (is.null(call$na.action)) stats::na.pass else eval(call$na.action, env)
   arguments <- list(formula, data = data, subset = call$subset, na.action = keep)
-  do.call(stats::model.frame, arguments, envir = env)
+  # Positions stand in for the weights, so that a missing one is refused and not dropped.
+  weights <- eval(call$weights, data, env)
+  if (!is.null(weights)) arguments$weights <- seq_along(weights)
+  frame <- do.call(stats::model.frame, arguments, envir = env)
+  kept <- frame[["(weights)"]]
+  frame[["(weights)"]] <- NULL
+  structure(frame, row_weights = weights[kept])
 }
 
 # The arguments in `...`, less those that model.frame evaluates itself.
@@ -81,8 +89,8 @@ with_names <- function(fit, rows, columns) {
 #' PCA with an attenuated or pooled covariance
 #'
 #' Finds the leading eigenvectors of `S - alpha * diag(S)` (Sun 2026), choosing `alpha` by the
-#' reconstruction loss on held-out rows. With missing cells, `S` is the expected covariance under
-#' Bayes PCA. With a `layout`, the search also tries neighbour pooling, which is our extension.
+#' reconstruction loss on held-out rows. With missing cells, `S` is the expected covariance of
+#' [bayes_pca()]. With a `layout`, the search also tries neighbour pooling, which is our extension.
 #'
 #' @param x A numeric matrix or data frame, with `NA` where missing; or a one-sided formula.
 #' @param rank The number of components.
@@ -96,8 +104,11 @@ with_names <- function(fit, rows, columns) {
 #' @param folds A number of folds, or a fold label for each row.
 #' @param groups A label for each row; rows of one group share a fold.
 #' @param validation Rows on which to choose, in place of folds. They are not fitted.
-#' @param center,scale Subtract each column's mean; divide by its standard deviation. On scaled
-#'   columns diagonal attenuation does nothing, and `alpha` is reported as 0.
+#' @param weights A sampling weight for each row; with a formula, it may be a column of `data`.
+#'   Only their ratios matter, and a row of weight 0 gets scores but has no say.
+#' @param center,scale Subtract each column's mean; divide by its standard deviation. As for
+#'   [prcomp()], either may be a number for each column instead. On standardised columns diagonal
+#'   attenuation does nothing, and `alpha` is reported as 0.
 #' @param seed A whole number. By default it is drawn from R's stream, so [set.seed()] governs.
 #' @param data With a formula, the data frame that holds its variables.
 #' @return A list of class `c("attenpca", "prcomp", "PCA")`; see [attenpca-methods].
@@ -108,19 +119,20 @@ with_names <- function(fit, rows, columns) {
 #' @export
 fit_projector <- function(x, rank, ..., alpha = "cv", path = "direct", layout = NULL,
                           window = NULL, folds = 5, groups = NULL, validation = NULL,
-                          center = TRUE, scale = FALSE, seed = NULL, data = NULL) {
+                          weights = NULL, center = TRUE, scale = FALSE, seed = NULL, data = NULL) {
   estimate("fit_projector", match.call(), parent.frame(), x, rank, data, extra_arguments(...), list(
     alpha = alpha, path = path, layout = layout, window = window, folds = as_labels(folds),
     groups = as_labels(groups), validation = validation, center = center, scale = scale,
     rng = seed_or_draw(seed)
-  ))
+  ), weights)
 }
 
 #' PCA for missing cells
 #'
-#' `bayes_pca()` is variational Bayes PCA (after Ilin and Raiko 2010): it needs no tuning, uses
-#' every row, and is the one to try first. `prime_pca()` is the iteration of Zhu, Wang and Samworth
-#' (2022), and `opw_pca()` is its start, which takes at most 25,000 columns.
+#' `bayes_pca()` is PCA of the covariance that is expected, given the observed cells. Its model of
+#' the cells is as rich as the data supports, whatever the rank; it needs no tuning, and is the one
+#' to try first. `prime_pca()` is the iteration of Zhu, Wang and Samworth (2022), and `opw_pca()` is
+#' its start, which takes at most 25,000 columns.
 #'
 #' @inheritParams fit_projector
 #' @param x A numeric matrix or data frame with `NA` where missing; a one-sided formula; or a sparse
@@ -139,9 +151,11 @@ fit_projector <- function(x, rank, ..., alpha = "cv", path = "direct", layout = 
 #' sin_theta(prime_pca(x, 2), truth$loadings)
 #' sin_theta(bayes_pca(x, 2), truth$loadings)
 #' @export
-bayes_pca <- function(x, rank, ..., center = TRUE, scale = FALSE, data = NULL) {
-  options <- list(center = center, scale = scale)
-  estimate("bayes_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...), options)
+bayes_pca <- function(x, rank, ..., weights = NULL, center = TRUE, scale = FALSE, data = NULL) {
+  estimate(
+    "bayes_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...),
+    list(center = center, scale = scale), weights
+  )
 }
 
 #' @rdname bayes_pca

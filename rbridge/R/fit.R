@@ -11,8 +11,8 @@ new_fit <- function(record) {
   fit <- list(
     sdev = sqrt(record$variances),
     rotation = with_dimnames(record$loadings, columns, components),
-    center = if (record$settings$center) stats::setNames(record$center, columns) else FALSE,
-    scale = if (record$settings$scale) stats::setNames(record$scale, columns) else FALSE,
+    center = if (isFALSE(record$settings$center)) FALSE else stats::setNames(record$center, columns),
+    scale = if (isFALSE(record$settings$scale)) FALSE else stats::setNames(record$scale, columns),
     x = with_dimnames(nan_to_na(record$scores), record$rows, components)
   )
   record[c("loadings", "scores", "center", "scale", "columns", "rows")] <- NULL
@@ -25,7 +25,7 @@ new_fit <- function(record) {
   )
   fit$var <- variable_results(fit)
   if (length(fit$x) <= max_stored_scores) fit$ind <- individual_results(fit)
-  fit$call <- list(scale.unit = record$settings$scale)
+  fit$call <- list(scale.unit = isTRUE(record$settings$scale))
   class(fit) <- c("attenpca", "prcomp", "PCA")
   fit
 }

@@ -48,7 +48,8 @@ confint.attenpca <- function(object, parm, level = 0.95, ...) {
 
 #' Choose the rank by held-out cells
 #'
-#' Takes the smallest rank whose held-out loss is within one standard error of the best.
+#' Takes the smallest rank whose held-out loss is within one standard error of the best. Each
+#' cell of a held-out row is predicted from the row's others, and every column counts alike.
 #'
 #' @inheritParams fit_projector
 #' @param x A complete, incomplete or sparse matrix, or a data frame.
@@ -57,10 +58,11 @@ confint.attenpca <- function(object, parm, level = 0.95, ...) {
 #' @examples
 #' choose_rank(simulate_spiked(200, 30, 3, strength = 5)$x)
 #' @export
-choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL) {
-  call_python("choose_rank",
-    x = as_data(x), max_rank = max_rank, center = center, scale = scale, rng = seed_or_draw(seed)
-  )
+choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL,
+                        weights = NULL) {
+  options <- as_numeric_options(list(weights = weights, center = center, scale = scale))
+  given <- list("choose_rank", x = as_data(x), max_rank = max_rank, rng = seed_or_draw(seed))
+  do.call(call_python, c(given, options))
 }
 
 #' Compare methods on a fixed budget of rows

@@ -3,7 +3,8 @@
 #' A fit is a plain list, which survives [saveRDS()]. It has [prcomp()]'s `rotation`, `x`, `sdev`,
 #' `center` and `scale`, for `rank` components. It also has `variances`, `variance_shares` (of the
 #' data's whole variance), `total_variance`, `alpha`, `window`, `path` (the curve that was
-#' searched), `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `settings` and `notes`.
+#' searched), `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `weights`, `settings`
+#' and `notes`.
 #'
 #' @param object,x A fit.
 #' @param newdata Rows to use, matched to the fit by column name where both have names. Missing
@@ -148,7 +149,7 @@ update.attenpca <- function(object, ..., evaluate = TRUE) {
 #' @param fit A fit.
 #' @param x Data with the fit's columns.
 #' @param retune If `FALSE`, hold the strength, window or mask rate that the fit chose.
-#' @param ... Options of the estimator to change.
+#' @param ... Options of the estimator to change. A weighted fit needs `weights` again.
 #' @return A fit.
 #' @examples
 #' refit(fit_projector(USArrests, 2), USArrests[1:30, ], retune = FALSE)
@@ -160,7 +161,7 @@ refit <- function(fit, x, ..., retune = TRUE) {
   changes[labelled] <- lapply(changes[labelled], as_labels)
   if (!is.null(changes$validation)) changes$validation <- as_new_rows(fit, changes$validation)
   given <- list("refit", fit = fit, x = as_new_rows(fit, x), retune = retune)
-  result <- do.call(call_python, c(given, changes))
+  result <- do.call(call_python, c(given, as_numeric_options(changes)))
   result$terms <- fit$terms
   result$call$variables <- fit$call$variables
   with_names(result, rownames(x), rownames(fit$rotation))

@@ -2,7 +2,8 @@
 
 record_classes <- c(
   Bootstrap = "attenpca_bootstrap", CellModel = "attenpca_cell_model",
-  Comparison = "attenpca_comparison", Gain = "attenpca_gain", History = "attenpca_history",
+  Comparison = "attenpca_comparison", FullModel = "attenpca_full_model",
+  Gain = "attenpca_gain", History = "attenpca_history",
   Interval = "attenpca_interval", RankChoice = "attenpca_rank_choice",
   Replicates = "attenpca_replicates", Risk = "attenpca_risk", SearchPath = "attenpca_path",
   SimulatedRisk = "attenpca_simulated_risk", Spiked = "attenpca_spiked"

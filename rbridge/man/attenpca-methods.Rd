@@ -46,7 +46,8 @@ units; and \code{residuals()} the rows less that.
 A fit is a plain list, which survives \code{\link[=saveRDS]{saveRDS()}}. It has \code{\link[=prcomp]{prcomp()}}'s \code{rotation}, \code{x}, \code{sdev},
 \code{center} and \code{scale}, for \code{rank} components. It also has \code{variances}, \code{variance_shares} (of the
 data's whole variance), \code{total_variance}, \code{alpha}, \code{window}, \code{path} (the curve that was
-searched), \code{method}, \code{converged}, \code{n_iter}, \code{noise_variance}, \code{row_loss}, \code{settings} and \code{notes}.
+searched), \code{method}, \code{converged}, \code{n_iter}, \code{noise_variance}, \code{row_loss}, \code{weights}, \code{settings}
+and \code{notes}.
 }
 \examples{
 fit <- fit_projector(USArrests, 2, scale = TRUE)

@@ -6,7 +6,15 @@
 \alias{opw_pca}
 \title{PCA for missing cells}
 \usage{
-bayes_pca(x, rank, ..., center = TRUE, scale = FALSE, data = NULL)
+bayes_pca(
+  x,
+  rank,
+  ...,
+  weights = NULL,
+  center = TRUE,
+  scale = FALSE,
+  data = NULL
+)
 
 prime_pca(
   x,
@@ -33,8 +41,12 @@ matrix (Matrix, or softImpute's \code{Incomplete}) whose stored entries are the 
 \item{...}{With a formula, \code{subset} and \code{na.action}, as for \code{\link[=prcomp]{prcomp()}}; by default, rows with
 \code{NA} are kept. The other options must be named.}
 
-\item{center, scale}{Subtract each column's mean; divide by its standard deviation. On scaled
-columns diagonal attenuation does nothing, and \code{alpha} is reported as 0.}
+\item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
+Only their ratios matter, and a row of weight 0 gets scores but has no say.}
+
+\item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
+\code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal
+attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{data}{With a formula, the data frame that holds its variables.}
 
@@ -53,9 +65,10 @@ A fit; see \link{attenpca-methods}. For \code{prime_pca()}, \code{history} holds
 and \code{step_size}, and \code{rows_used}.
 }
 \description{
-\code{bayes_pca()} is variational Bayes PCA (after Ilin and Raiko 2010): it needs no tuning, uses
-every row, and is the one to try first. \code{prime_pca()} is the iteration of Zhu, Wang and Samworth
-(2022), and \code{opw_pca()} is its start, which takes at most 25,000 columns.
+\code{bayes_pca()} is PCA of the covariance that is expected, given the observed cells. Its model of
+the cells is as rich as the data supports, whatever the rank; it needs no tuning, and is the one
+to try first. \code{prime_pca()} is the iteration of Zhu, Wang and Samworth (2022), and \code{opw_pca()} is
+its start, which takes at most 25,000 columns.
 }
 \examples{
 truth <- simulate_spiked(300, 40, 2, strength = 10)

@@ -4,23 +4,35 @@
 \alias{choose_rank}
 \title{Choose the rank by held-out cells}
 \usage{
-choose_rank(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL)
+choose_rank(
+  x,
+  max_rank = NULL,
+  center = TRUE,
+  scale = FALSE,
+  seed = NULL,
+  weights = NULL
+)
 }
 \arguments{
 \item{x}{A complete, incomplete or sparse matrix, or a data frame.}
 
 \item{max_rank}{The largest rank to try. By default, ranks are tried until they stop helping.}
 
-\item{center, scale}{Subtract each column's mean; divide by its standard deviation. On scaled
-columns diagonal attenuation does nothing, and \code{alpha} is reported as 0.}
+\item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
+\code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal
+attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
+
+\item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
+Only their ratios matter, and a row of weight 0 gets scores but has no say.}
 }
 \value{
 A list of \code{rank}, which may be 0, and the curve: \code{ranks}, \code{loss} and \code{se}.
 }
 \description{
-Takes the smallest rank whose held-out loss is within one standard error of the best.
+Takes the smallest rank whose held-out loss is within one standard error of the best. Each
+cell of a held-out row is predicted from the row's others, and every column counts alike.
 }
 \examples{
 choose_rank(simulate_spiked(200, 30, 3, strength = 5)$x)

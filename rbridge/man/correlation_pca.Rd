@@ -44,8 +44,9 @@ masked_target_pca(
 \item{...}{With a formula, \code{subset} and \code{na.action}, as for \code{\link[=prcomp]{prcomp()}}; by default, rows with
 \code{NA} are kept. The other options must be named.}
 
-\item{center, scale}{Subtract each column's mean; divide by its standard deviation. On scaled
-columns diagonal attenuation does nothing, and \code{alpha} is reported as 0.}
+\item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
+\code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal
+attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{data}{With a formula, the data frame that holds its variables.}
 

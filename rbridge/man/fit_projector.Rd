@@ -15,6 +15,7 @@ fit_projector(
   folds = 5,
   groups = NULL,
   validation = NULL,
+  weights = NULL,
   center = TRUE,
   scale = FALSE,
   seed = NULL,
@@ -44,8 +45,12 @@ number is used as it is, and 0 is PCA.}
 
 \item{validation}{Rows on which to choose, in place of folds. They are not fitted.}
 
-\item{center, scale}{Subtract each column's mean; divide by its standard deviation. On scaled
-columns diagonal attenuation does nothing, and \code{alpha} is reported as 0.}
+\item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
+Only their ratios matter, and a row of weight 0 gets scores but has no say.}
+
+\item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
+\code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal
+attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
 
@@ -56,8 +61,8 @@ A list of class \code{c("attenpca", "prcomp", "PCA")}; see \link{attenpca-method
 }
 \description{
 Finds the leading eigenvectors of \code{S - alpha * diag(S)} (Sun 2026), choosing \code{alpha} by the
-reconstruction loss on held-out rows. With missing cells, \code{S} is the expected covariance under
-Bayes PCA. With a \code{layout}, the search also tries neighbour pooling, which is our extension.
+reconstruction loss on held-out rows. With missing cells, \code{S} is the expected covariance of
+\code{\link[=bayes_pca]{bayes_pca()}}. With a \code{layout}, the search also tries neighbour pooling, which is our extension.
 }
 \examples{
 fit <- fit_projector(airquality[, 1:4], 2)

@@ -6,7 +6,7 @@
 \alias{reconstruction_loss}
 \title{Fill in or predict cells}
 \usage{
-impute_pca(fit, x, draws = NULL, bounds = NULL, seed = NULL)
+impute_pca(fit, x, draws = NULL, bounds = NULL, seed = NULL, auxiliary = NULL)
 
 predict_cells(fit, x, rows, columns)
 
@@ -18,11 +18,15 @@ reconstruction_loss(fit, x)
 \item{x}{Rows with the fit's columns: the fitted ones, or new ones.}
 
 \item{draws}{\code{NULL} for conditional means; or a number of multiple imputations, which carry the
-uncertainty of the scores, the noise and the loadings.}
+uncertainty of the cells and of their model. See \code{\link[=as_mids]{as_mids()}}.}
 
 \item{bounds}{\code{c(lower, upper)}, or a list of the two with a value for each column.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
+
+\item{auxiliary}{For the fitted data, a data frame or vector of further variables, factors
+included, that only inform the fill. Give every variable of a later analysis, or its
+associations with \code{x} will be too weak.}
 
 \item{rows, columns}{Paired positions or names. Columns are in the fit's order.}
 }

@@ -11,7 +11,7 @@ refit(fit, x, ..., retune = TRUE)
 
 \item{x}{Data with the fit's columns.}
 
-\item{...}{Options of the estimator to change.}
+\item{...}{Options of the estimator to change. A weighted fit needs \code{weights} again.}
 
 \item{retune}{If \code{FALSE}, hold the strength, window or mask rate that the fit chose.}
 }

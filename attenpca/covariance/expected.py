@@ -1,0 +1,153 @@
+"""The expected covariance of incomplete data: the filled rows', plus what filling in leaves out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..data.cells import SPARSE_SHARE
+from ..data.standardized import Prepared
+from ..gaps.factor_covariance import Unseen, factor_moments
+from ..gaps.factor_model import Models, filled_rows
+from ..gaps.family import Fitted, fit_cells, refit_alike
+from ..gaps.observed import observe
+from ..gaps.ridge_em import FullSolution
+from ..gaps.variational import Solution
+from ..linalg import packed
+from ..linalg.matrix_stack import DenseCovariances
+from ..linalg.row_stack import RowCovariances
+from ..runtime.arrays import Array, diagonals, squared_norms
+from .complete import complete_sample, needs_matrices
+from .sample import Covariances, Sample, Stack, fitting_in_a_stack
+
+# Up to this many columns, a p × p matrix is quicker than working through the rows.
+MAX_SMALL_COLUMNS = 128
+
+
+class ExpectedSample(Sample):
+    """Each weighting has its own model of the cells, so a fold's has not seen the held-out rows."""
+
+    def __init__(self, prepared: Prepared, rank: int, matrices: bool, attenuating: bool) -> None:
+        super().__init__(prepared)
+        self.rank, self.observed = rank, observe(prepared)
+        self.weights = prepared.weighting(np.ones((1, prepared.shape[0])))
+        ((_, self.fitted),) = fit_cells(self.observed, self.weights, rank)
+        self.offset, self.factor = self.observed.offset, self.observed.factor
+        n, p = prepared.shape
+        self.is_sparse = self.observed.cells.row_counts.sum() < SPARSE_SHARE * n * p
+        self.matrices = (
+            matrices
+            or p <= max(MAX_SMALL_COLUMNS, 0 if self.is_sparse else n)
+            or needs_matrices(self._model_variances, rank, attenuating)
+        )
+
+    @property
+    def _model_variances(self) -> Array:
+        assert isinstance(self.fitted, Solution)
+        model = self.fitted.models
+        variances = squared_norms(model.a[:-1, 0].T) + model.noise[0]
+        return variances * self.factor**2 + self.offset**2
+
+    @property
+    def stack_size(self) -> int:
+        n, p = self.prepared.shape
+        if not self.matrices:
+            return 1
+        if isinstance(self.fitted, FullSolution):
+            gaps = (p - self.observed.cells.row_counts) ** 2
+            return fitting_in_a_stack(int(min(n, 4096) * (2 * p + gaps.mean()) + 16 * p * p))
+        return fitting_in_a_stack(
+            (min(n, 4096) + 4 * p) * (p + packed.length(self.fitted.models.rank))
+        )
+
+    def _unscaled_whole(self) -> Stack:
+        return self._stack([(np.zeros(1, dtype=int), self.fitted)], self.weights, None)
+
+    def unscaled(self, counts: Array) -> Stack:
+        weights = self.prepared.weighting(counts)
+        return self._stack(fit_cells(self.observed, weights, self.rank), weights, counts)
+
+    def training(self, counts: Array) -> Stack:
+        weights = self.prepared.weighting(counts)
+        models = [(np.arange(len(counts)), refit_alike(self.observed, weights, self.fitted))]
+        return self.scaled(self._stack(models, weights, counts))
+
+    def _stack(
+        self, models: Iterable[tuple[Array, Fitted]], weights: Array, counts: Array | None
+    ) -> Stack:
+        count, p = len(weights), len(self.factor)
+        means, converged = np.empty((count, p)), np.empty(count, dtype=bool)
+        matrices = np.empty((count, p, p) if self.matrices else 0)
+        for members, fitted in models:
+            converged[members] = fitted.converged
+            if isinstance(fitted, FullSolution) or self.matrices:
+                covariances, means[members] = self._from_moments(fitted, weights[members])
+            elif self.is_sparse:
+                covariances, means[members] = self._from_model(fitted.models)
+            else:
+                covariances, means[members] = self._from_rows(fitted.models, weights[0])
+            if self.matrices:
+                matrices[members] = covariances.matrices
+        return Stack(
+            DenseCovariances(matrices) if self.matrices else covariances, means, counts, converged
+        )
+
+    def _working_mean(self, mean: Array) -> Array:
+        return (self.offset + self.factor * mean) * self.prepared.centered
+
+    def _from_moments(self, fitted: Fitted, weights: Array) -> tuple[Covariances, Array]:
+        if isinstance(fitted, FullSolution):
+            moments = fitted.moments
+        else:
+            moments = factor_moments(fitted.models, self.observed.cells, weights)
+        about = moments.means if self.prepared.centered else -self.offset / self.factor
+        matrices = moments.covariance(about) * self.factor * self.factor[:, None]
+        # Rounding can leave a constant column's variance just below zero.
+        diagonals(matrices)[:] = diagonals(matrices).clip(0)
+        return DenseCovariances(matrices), self._working_mean(moments.means)
+
+    def _from_rows(self, model: Models, weights: Array) -> tuple[Covariances, Array]:
+        """The filled rows, and their conditional covariance as an operator."""
+        used, rows, missing, spread = weights > 0, [], [], []
+        for block in self.observed.cells.blocks:
+            (b, covariance), kept = model.posterior(block), used[block.rows]
+            filled, gaps = filled_rows(block, b, model.a)
+            rows.append(filled[0, kept])
+            missing.append(gaps[kept])
+            spread.append(covariance[:, 0, kept])
+        z, weights = np.vstack(rows), weights[used]
+        mean, shares = (
+            self._working_mean(weights @ z / weights.sum()),
+            weights / (weights.sum() - 1),
+        )
+        z *= self.factor
+        z += self.offset - mean
+        unseen = Unseen.of(
+            model, np.vstack(missing), (np.hstack(spread) * shares)[:, None], shares[None]
+        )
+        diagonal = np.einsum("i,ij,ij->j", shares, z, z) + unseen.diagonal * self.factor**2
+
+        def extra(vectors: Array) -> Array:
+            return unseen.apply(vectors * self.factor) * self.factor
+
+        return RowCovariances(z, weights[None], diagonal, False, extra), mean
+
+    def _from_model(self, model: Models) -> tuple[Covariances, Array]:
+        """With most cells missing, the rows' expected covariance is all but the model's own."""
+        level = self.offset + self.factor * model.a[-1, 0]
+        mean, noise = level * self.prepared.centered, model.unseen_variance[0] * self.factor**2
+        # The noisiest columns become rows, so that the solver starts with enough directions.
+        noisiest = np.argsort(-noise)[: self.rank + 1]
+        single = np.zeros((len(noisiest), len(noise)))
+        single[np.arange(len(noisiest)), noisiest], noise[noisiest] = np.sqrt(noise[noisiest]), 0
+        z = np.vstack([model.a[:-1, 0] * self.factor, level - mean, single])
+        diagonal = (squared_norms(z.T) + noise)[None]
+        z *= np.sqrt(len(z) - 1)
+        return RowCovariances(z, np.ones((1, len(z))), diagonal, False, lambda v: v * noise), mean
+
+
+def sample_of(
+    prepared: Prepared, rank: int, matrices: bool = False, attenuating: bool = False
+) -> Sample:
+    if prepared.complete:
+        return complete_sample(prepared, rank, matrices, attenuating)
+    return ExpectedSample(prepared, rank, matrices, attenuating)

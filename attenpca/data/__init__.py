@@ -1,0 +1,1 @@
+"""Users' data: read, checked, standardised and served in weighted blocks of rows."""

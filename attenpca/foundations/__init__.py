@@ -1,1 +1,0 @@
-"""Input checks, observed cells, eigen-solvers, batched small solves, result types, errors."""

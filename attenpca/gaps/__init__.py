@@ -1,0 +1,1 @@
+"""The model of the cells, from which every gap is filled."""

@@ -1,0 +1,111 @@
+"""What a Gaussian with a full covariance expects of each row's gaps.
+
+With P the inverse covariance, the gaps m have covariance K = P_mm⁻¹ and mean K(Pμ − Px)_m, where x
+is zero in the gaps. The work therefore grows with a row's gaps, not with its observed cells.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..data.cells import Block, Cells
+from ..data.rows import Moments
+from ..linalg import packed
+from ..runtime.arrays import Array, diagonals, squared_norms
+from ..runtime.threads import all_blas_threads, sum_blocks
+
+
+@dataclass(frozen=True)
+class Completed:
+    """A block's ``rows`` (B, m, p), filled by each Gaussian.
+
+    For each run of the block's ``gap_runs``, ``systems`` has P_mm and ``covariances`` K, packed:
+    (entry, row, B).
+    """
+
+    block: Block
+    rows: Array
+    systems: list[Array]
+    covariances: list[Array]
+
+    def moments(self, weights: Array) -> Moments:
+        """The expected moments under each row of weights, by its own Gaussian or the only one."""
+        count, p = len(weights), self.rows.shape[-1]
+        side = _padded_side(self.block)
+        upper = np.zeros(side * side * count)
+        for (rows, columns), covariance in zip(self.block.gap_runs, self.covariances, strict=True):
+            places = _entries(columns, side)[..., None]
+            places = places if count == 1 else places * count + np.arange(count)
+            np.add.at(upper, places.ravel(), (covariance * weights.T[rows]).ravel())
+        spread = np.moveaxis(upper.reshape(side, side, count)[:p, :p], 2, 0)
+        spread = spread + spread.mT
+        diagonals(spread)[:] /= 2
+        filled = Moments.of(np.repeat(self.rows, count // len(self.rows), axis=0), weights)
+        return Moments(filled.total, filled.sums, filled.products + spread)
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """A stack of them: ``means`` (B, p) and ``covariances`` (B, p, p)."""
+
+    means: Array
+    covariances: Array
+
+    @cached_property
+    def whitening(self) -> Array:
+        with all_blas_threads(2 * self.means.shape[1] ** 3):
+            return np.linalg.inv(np.linalg.cholesky(self.covariances))
+
+    @cached_property
+    def precisions(self) -> Array:
+        """As a square, which stays definite where a plain inverse of collinear columns does not."""
+        return self.whitening.mT @ self.whitening
+
+    def take(self, chosen: Array) -> "Gaussians":
+        return Gaussians(self.means[chosen], self.covariances[chosen])
+
+    def complete(self, block: Block, rng: np.random.Generator | None = None) -> Completed:
+        """With the gaps' conditional means or, given ``rng``, with a draw of them."""
+        (count, p), values, side = self.means.shape, block.values.dense(), _padded_side(block)
+        # Padding gets an identity matrix, and so stays apart from the real gaps.
+        padded = np.repeat(np.eye(side)[..., None], count, axis=2)
+        padded[:p, :p] = precisions = np.moveaxis(self.precisions, 0, 2)
+        pulls = (values @ precisions.reshape(p, -1)).reshape(len(values), p, count)
+        np.subtract((self.precisions @ self.means[..., None])[..., 0].T, pulls, out=pulls)
+        if rng is not None:
+            # Noise of covariance P, on the gaps and times K, has covariance K.
+            pulls += np.moveaxis(rng.standard_normal(values.shape) @ self.whitening, 0, 2)
+        done = Completed(block, np.repeat(values[None], count, axis=0), [], [])
+        for rows, columns in block.gap_runs:
+            cells, real = rows * p + np.minimum(columns, p - 1), columns < p
+            system = padded.reshape(-1, count).take(_entries(columns, side), axis=0)
+            gaps, covariance = packed.solve(system, pulls.reshape(-1, count).take(cells, axis=0))
+            done.rows.reshape(count, -1)[:, cells[real]] = gaps[real].T
+            done.systems.append(system)
+            done.covariances.append(covariance)
+        return done
+
+    def log_likelihoods(self, done: Completed) -> Array:
+        """Of each row's observed cells, (B, m), apart from a constant of the row's own."""
+        total = squared_norms((done.rows - self.means[:, None]) @ self.whitening.mT)
+        total -= 2 * np.log(np.abs(diagonals(self.whitening))).sum(axis=1, keepdims=True)
+        for (rows, _), system in zip(done.block.gap_runs, done.systems, strict=True):
+            total[:, rows] += packed.log_determinant(system).T
+        return -total / 2
+
+    def moments(self, cells: Cells, weights: Array) -> Moments:
+        def of_block(block: Block) -> tuple[Moments]:
+            return (self.complete(block).moments(weights[:, block.rows]),)
+
+        return sum_blocks(of_block, cells.blocks)[0]
+
+
+def _padded_side(block: Block) -> int:
+    return block.mask.matrix.shape[1] + (len(block.gap_runs[0][1]) if block.gap_runs else 0)
+
+
+def _entries(columns: Array, side: int) -> Array:
+    """Where each row's packed P_mm lies in the flattened, padded matrix."""
+    first, second = packed.indices(len(columns))
+    return (columns * side)[first] + columns[second]

@@ -1,0 +1,1 @@
+"""Eigen-solvers, many small systems at once, and stacks of covariances."""

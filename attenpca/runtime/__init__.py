@@ -1,0 +1,1 @@
+"""Arrays, errors, threads, batches of jobs and progress: what any computation needs."""

@@ -1,0 +1,113 @@
+"""Who uses the cores: BLAS for large products, our own threads for blocks of rows, else nobody.
+
+NumPy and SciPy each bring a BLAS whose idle threads spin. Code that alternates small calls to the
+two can run ten times slower on two threads than on one, so public functions hold BLAS to one
+thread and release it only around large products.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (loads SciPy's BLAS before the libraries are listed)
+from threadpoolctl import ThreadpoolController
+
+from .arrays import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Floating-point operations below which a second BLAS thread cannot pay for itself.
+LARGE_WORK = 5e8
+
+
+class _Hold:
+    """The thread count belongs to the process, so the last holder out restores it."""
+
+    lock = threading.Lock()
+    holders = 0
+    saved: tuple[int, ...] = ()
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _hold(change: int) -> None:
+    with _Hold.lock:
+        if not _Hold.holders:
+            _Hold.saved = tuple(library.get_num_threads() for library in _libraries())
+        before, _Hold.holders = _Hold.holders, _Hold.holders + change
+        if not (before and _Hold.holders):
+            for library, count in zip(_libraries(), _Hold.saved, strict=True):
+                library.set_num_threads(1 if _Hold.holders else count)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Also a decorator. Holds nest, and ``all_blas_threads`` lifts only a single one."""
+    _hold(1)
+    try:
+        yield
+    finally:
+        _hold(-1)
+
+
+@contextmanager
+def all_blas_threads(work: float) -> Iterator[None]:
+    """Lift the hold for ``work`` floating-point operations, if they are many."""
+    lifted = work >= LARGE_WORK and _Hold.holders == 1
+    if lifted:
+        _hold(-1)
+    try:
+        yield
+    finally:
+        if lifted:
+            _hold(1)
+
+
+def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Results in order, on as many threads as BLAS was allowed, unless already inside a worker.
+
+    The pool lasts for one call: a longer-lived one would hang in a forked R worker.
+    """
+    workers = min(len(items) // 2, max(_Hold.saved, default=1), 8) if _Hold.holders == 1 else 1
+    if workers < 2:
+        yield from map(function, items)
+        return
+    with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, items)
+
+
+def sum_blocks(function: Callable[[Item], tuple[Any, ...]], items: Sequence[Item]) -> list[Any]:
+    """Add up what ``function`` returns for each item, in order, so that threads change no digit."""
+    totals: list[Any] = []
+    for parts in map_blocks(function, items):
+        totals = (
+            [total + part for total, part in zip(totals, parts, strict=True)]
+            if totals
+            else list(parts)
+        )
+    return totals
+
+
+def join_blocks(
+    function: Callable[[slice], tuple[Array, ...]], parts: Sequence[slice], count: int
+) -> list[Array]:
+    """Join the arrays that ``function`` returns for each run of rows, along their last axis."""
+    if len(parts) == 1:
+        return list(function(parts[0]))
+    shapes = function(slice(0))
+    joined = [np.empty((*empty.shape[:-1], count)) for empty in shapes]
+
+    def store(rows: slice) -> None:
+        for whole, piece in zip(joined, function(rows), strict=True):
+            whole[..., rows] = piece
+
+    list(map_blocks(store, parts))
+    return joined

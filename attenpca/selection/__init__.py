@@ -1,0 +1,1 @@
+"""Candidate subspaces, and the one search that chooses among them."""

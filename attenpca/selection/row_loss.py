@@ -1,0 +1,74 @@
+"""The reconstruction loss of candidate subspaces on rows that they were not fitted to."""
+
+import numpy as np
+
+from ..covariance.sample import Covariances, Split
+from ..linalg import packed
+from ..linalg.subspace import Subspaces, principal_axes
+from ..runtime.arrays import Array, slices, squared_norms
+
+
+def row_losses(split: Split, subspaces: Subspaces) -> Array:
+    """The squared error on each held-out row's observed cells: (B, candidate, m)."""
+    rows, total = split.rows, squared_norms(split.rows)[:, None]
+    if np.isnan(total).any():
+        return _incomplete_losses(split, subspaces)
+    coordinates, frame = subspaces.coordinates, subspaces.frame
+    count, candidates, rank, size = coordinates.shape
+    framed = rows.mT if frame is None else frame @ rows.mT
+    scores = (coordinates.reshape(count, -1, size) @ framed).reshape(count, candidates, rank, -1)
+    losses = total - np.einsum("bckm,bckm->bcm", scores, scores)
+    if (losses.sum(axis=-1) < 1e-7 * total.sum(axis=-1)).any():
+        # The difference has lost its digits; form the residuals.
+        for index, basis in enumerate(subspaces.bases().swapaxes(0, 1)):
+            losses[:, index] = squared_norms(rows - scores[:, index].mT @ basis)
+    return losses
+
+
+def _incomplete_losses(split: Split, subspaces: Subspaces) -> Array:
+    """Each candidate fills the rows from its own subspace, so that none is favoured."""
+    count, candidates, rank, _ = subspaces.coordinates.shape
+    if rank == split.rows.shape[-1]:
+        return np.zeros((count, candidates, split.rows.shape[1]))
+    bases, ridge = _axes_and_ridges(split.train.covariances, subspaces)
+    missing = split.rows != split.rows
+    values = np.where(missing, 0, split.rows).mT
+    scores = (bases.reshape(count, -1, bases.shape[-1]) @ values).reshape(
+        count, candidates, rank, -1
+    )
+    change = -np.einsum("bckm,bckm->bcm", scores, scores)
+    rows, columns = (np.flatnonzero(missing.any(axis=(0, axis))) for axis in (2, 1))
+    gaps, diagonal = (
+        missing[:, rows][..., columns].astype(np.float64).mT,
+        packed.diagonal_positions(rank),
+    )
+    for part in slices(candidates, count * packed.length(rank) * max(gaps.shape[1:]), 2**20):
+        # The basis is orthonormal, so its Gram matrix on the observed cells is I less the gaps'.
+        system = packed.outer(np.moveaxis(bases[:, part][..., columns], 2, 0)) @ -gaps
+        right, shrink = np.moveaxis(scores[:, part][..., rows], 2, 0), ridge[:, :, part, None]
+        system[diagonal] += 1 + shrink
+        solution = packed.solve(system, right)[0]
+        fitted = solution * (1 + shrink)
+        system[diagonal] -= shrink
+        change[:, part, rows] = packed.inner(packed.outer(fitted), system) - 2 * (
+            fitted * right
+        ).sum(axis=0)
+    return change + squared_norms(values.mT)[:, None]
+
+
+def _axes_and_ridges(covariances: Covariances, subspaces: Subspaces) -> tuple[Array, Array]:
+    """Principal axes of each candidate, and noise over signal along them: (k, B, candidate).
+
+    The noise is the mean variance outside the subspace.
+    """
+    coordinates, frame = subspaces.coordinates, subspaces.frame
+    if frame is None:
+        projected = covariances.project(coordinates)
+    else:
+        projected = coordinates @ covariances.project(frame)[:, None] @ coordinates.mT
+    bases, variances = principal_axes(subspaces.bases(), projected)
+    total, (rank, p) = covariances.diagonal.sum(axis=1)[:, None, None], bases.shape[2:]
+    outside = (total - variances.sum(axis=-1, keepdims=True)) / (p - rank)
+    # Below this floor, rounding would rule the scores of sparse rows.
+    noise = np.maximum(outside, 1e-11 * total + 1e-100)
+    return bases, np.moveaxis(noise / np.maximum(variances - noise, 1e-9 * noise), 2, 0)

@@ -1,0 +1,1 @@
+"""The risk expansion, its Monte Carlo counterpart, and synthetic data."""
