@@ -66,7 +66,8 @@ def _from_rda(file, expression):
     with tempfile.NamedTemporaryFile() as out:
         subprocess.run(["Rscript", "-e", code, str(file), out.name], check=True)
         numbers = np.fromfile(out.name)
-    return numbers[2:].reshape(numbers[:2].astype(int))
+    # R's NA is a signalling NaN, at which NumPy would warn.
+    return np.where(numbers == numbers, numbers, np.nan)[2:].reshape(numbers[:2].astype(int))
 
 
 def ratings(folder, name):
@@ -147,3 +148,34 @@ def wide_tables(folder):
         **{name: r_table(expression) for name, expression in WIDE_R_TABLES.items()},
     }
     return {name: varying(x, 4) for name, x in found.items()}
+
+
+def simulated(rows=200_000):
+    """Large populations that no model of low rank fits."""
+    rng, lags = np.random.default_rng(0), np.abs(np.subtract.outer(range(12), range(12)))
+    shared = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, 9))
+    return {
+        "AR(0.8)": rng.multivariate_normal(np.zeros(12), 0.8**lags, rows),
+        "mixed units": shared * [100, 30, 10, 10, 3, 1, 1, 1, 1],
+    }
+
+
+PATTERNS = ("at random", "by form", "drop-out", "by another column")
+
+
+def hide(x, share, rng, pattern="at random"):
+    """A copy that lacks about this share of its cells."""
+    n, p = x.shape
+    if pattern == "by form":
+        forms = round(1 / share)
+        hidden = np.arange(p) * forms // p == rng.integers(forms, size=(n, 1))
+    elif pattern == "drop-out":
+        leaves = rng.random((n, 1)) < 2 * share
+        hidden = leaves & (np.arange(p) >= rng.integers(1, p, size=(n, 1)))
+    elif pattern == "by another column":
+        chance = 2 * share * np.argsort(np.argsort(x[:, :1], axis=0), axis=0) / n
+        hidden = (rng.random(x.shape) < chance * p / (p - 1)) & (np.arange(p) > 0)
+    else:
+        hidden = rng.random(x.shape) < share
+    hidden[hidden.all(axis=1), 0] = False
+    return np.where(hidden, np.nan, x)

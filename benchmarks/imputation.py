@@ -45,29 +45,22 @@ def errors(rank, truth, hidden):
         return np.sqrt(np.mean((np.broadcast_to(filled, x.shape) - truth)[hidden] ** 2))
 
     yield rmse(means)
-    for estimator in (ap.bayes_pca, ap.fit_projector, ap.prime_pca, ap.opw_pca):
-        yield rmse(ap.impute(estimator(x, rank), x))
+    yield rmse(ap.impute(ap.bayes_pca(x, rank), x))
     yield min(rmse(means + u @ v.T) for u, v in peers.soft_impute(x, rank))
     entries = peers.observed_coo(x / spread)
     models = (
-        peers.cmfrec_fit(entries, rank, penalty, 30)
-        for penalty in (0.3, 1, 2, 4, 7, 10, 14, 20, 40)
+        peers.cmfrec_fit(entries, k, penalty, 15, user_bias=True)
+        for k in (rank, 30)
+        for penalty in (0.3, 1, 2, 4, 7, 10, 14, 20, 30, 45, 60, 90)
     )
-    yield min(rmse(spread * (m.glob_mean_ + m.item_bias_ + m.A_ @ m.B_.T)) for m in models)
+    yield min(
+        rmse(spread * (m.glob_mean_ + m.item_bias_ + m.user_bias_[:, None] + m.A_ @ m.B_.T))
+        for m in models
+    )
 
 
 if __name__ == "__main__":
     options = arguments(__doc__, data="data")
-    header(
-        "data",
-        "rank",
-        "column means",
-        "bayes_pca",
-        "fit_projector",
-        "prime_pca",
-        "opw_pca",
-        "softImpute",
-        "cmfrec",
-    )
+    header("data", "peers' rank", "column means", "ours", "softImpute", "cmfrec")
     for name, rank, truth, hidden in cases(options.data, np.random.default_rng(0)):
         row(name, rank, *(f"{error:.4g}" for error in errors(rank, truth, hidden)))

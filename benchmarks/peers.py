@@ -50,6 +50,42 @@ def soft_impute(x, rank, shares=(0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02, 0.005))
     return [(factors[: len(x)], factors[len(x) :]) for factors in stacked]
 
 
+def r_imputations(x, scale):
+    """The completion and seconds of missMDA, missForest and softImpute.
+
+    missMDA chooses its own rank, and softImpute's penalty is chosen on a tenth of the cells.
+    """
+    code = f"""
+        invisible(lapply(c("missMDA", "missForest", "softImpute"), loadNamespace))
+        set.seed(1)
+        scale <- {"TRUE" if scale else "FALSE"}
+        mda <- function() {{
+          rank <- missMDA::estim_ncpPCA(x, scale = scale)$ncp
+          filled <- missMDA::imputePCA(x, ncp = rank, scale = scale)
+          if (is.list(filled)) filled$completeObs else filled
+        }}
+        forest <- function() missForest::missForest(x, ntree = 40)$ximp
+        soft <- function() {{
+          z <- base::scale(x, scale = FALSE)
+          fill <- function(z, penalty) {{
+            fit <- softImpute::softImpute(z, min(dim(z)) - 1, penalty, type = "svd")
+            softImpute::complete(z, fit)
+          }}
+          held <- sample(which(!is.na(z)), sum(!is.na(z)) %/% 10)
+          penalties <- softImpute::lambda0(z) * 0.5 * 0.4^(0:6)
+          errors <- sapply(penalties, function(l) sum((fill(replace(z, held, NA), l) - z)[held]^2))
+          sweep(fill(z, penalties[which.min(errors)]), 2, attr(z, "scaled:center"), "+")
+        }}
+        unlist(lapply(list(mda, forest, soft), function(tool) {{
+          start <- Sys.time()
+          filled <- suppressWarnings(tool())
+          c(as.double(Sys.time() - start, units = "secs"), t(as.matrix(filled)))
+        }}))
+    """
+    runs = in_r(code, x, OPENBLAS_NUM_THREADS="1").reshape(3, -1)
+    return [(run[1:].reshape(x.shape), run[0]) for run in runs]
+
+
 def observed_coo(x):
     rows, columns = np.nonzero(~np.isnan(x))
     return sparse.coo_matrix((x[rows, columns], (rows, columns)), shape=x.shape)

@@ -24,9 +24,15 @@ class SmallSample(Sample):
         n, p = self.prepared.shape
         return fitting_in_a_stack((n + 8 * p) * p)
 
+    def _unscaled_whole(self) -> Stack:
+        n, p = self.prepared.shape
+        return self._stack(self.prepared.weighting(np.ones((1, n))), np.zeros((1, p)), None)
+
     def unscaled(self, counts: Array) -> Stack:
         weights = self.prepared.weighting(counts)
-        means = _means(self.prepared, weights)
+        return self._stack(weights, _means(self.prepared, weights), counts)
+
+    def _stack(self, weights: Array, means: Array, counts: Array | None) -> Stack:
         moments = Moments.of(self.prepared.rows.resident - means[:, None], weights)
         matrices = moments.products / (moments.total - 1)[:, None, None]
         return Stack(DenseCovariances(matrices), means, counts)

@@ -68,7 +68,9 @@ class ExpectedSample(Sample):
 
     def training(self, counts: Array) -> Stack:
         weights = self.prepared.weighting(counts)
-        models = [(np.arange(len(counts)), refit_alike(self.observed, weights, self.fitted))]
+        models = [
+            (np.arange(len(counts)), refit_alike(self.observed, weights, self.fitted, fold=True))
+        ]
         return self.scaled(self._stack(models, weights, counts))
 
     def _stack(

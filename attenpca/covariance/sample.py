@@ -77,8 +77,8 @@ class Sample(ABC):
     @abstractmethod
     def unscaled(self, counts: Array) -> Stack: ...
 
-    def _unscaled_whole(self) -> Stack:
-        return replace(self.unscaled(np.ones((1, self.prepared.shape[0]))), counts=None)
+    @abstractmethod
+    def _unscaled_whole(self) -> Stack: ...
 
     def scaled(self, stack: Stack) -> Stack:
         """In units of its own standard deviations, if the fit is to be."""

@@ -1,8 +1,9 @@
 """Observed cells, in blocks of rows. Whatever is summed over rows adds up over the blocks."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -86,8 +87,8 @@ class Block:
         return self.values.row_squares()
 
     @cached_property
-    def gap_runs(self) -> list[tuple[Array, Array]]:
-        return gap_runs(self.mask.dense())
+    def gap_runs(self) -> Callable[[int], list[tuple[Array, Array]]]:
+        return cache(partial(gap_runs, self.mask.dense()))
 
     def take(self, rows: Array) -> "Block":
         mask, values = Factor(self.mask.matrix[rows]), Factor(self.values.matrix[rows])
@@ -137,7 +138,7 @@ class Cells:
         return totals[0], totals[1], totals[2]
 
 
-def gap_runs(mask: Array) -> list[tuple[Array, Array]]:
+def gap_runs(mask: Array, n_models: int) -> list[tuple[Array, Array]]:
     """The rows that have gaps, in runs of similar numbers of them: (m rows, g × m columns).
 
     A row with fewer than g gaps is padded with columns past the last.
@@ -150,7 +151,7 @@ def gap_runs(mask: Array) -> list[tuple[Array, Array]]:
         size = int(gaps[order[0]])
         # A run ends where padding has cost as much as the calls for another, or leaves the cache.
         waste = np.cumsum(size**3 - gaps[order] ** 3)
-        count = min(np.searchsorted(waste, 20_000 * size), max(2**19 // size**2, 1))
+        count = min(np.searchsorted(waste, 20_000 * size / n_models), max(2**19 // size**2, 1))
         rows, order = order[:count], order[count:]
         slots = np.arange(size)[:, None]
         columns = np.argsort(mask[rows] != 0, axis=1, kind="stable")[:, :size].T

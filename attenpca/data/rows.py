@@ -26,13 +26,14 @@ class Moments:
     @staticmethod
     def of(rows: Array, weights: Array) -> "Moments":
         """``rows`` is (B, m, p) and is overwritten."""
-        sums = (weights[:, None] @ rows)[:, 0]
-        if not (weights == 1).all():
+        total = weights.sum(axis=1)
+        sums = np.dot(weights, rows[0]) if len(rows) == 1 else (weights[:, None] @ rows)[:, 0]
+        if (weights != 1).any():
             rows *= np.sqrt(weights)[..., None]
         with all_blas_threads(rows[0].size * rows.shape[-1]):
             # Unlike @, dot lets other threads run.
             products = np.dot(rows[0].T, rows[0])[None] if len(rows) == 1 else rows.mT @ rows
-        return Moments(weights.sum(axis=1), sums, products)
+        return Moments(total, sums, products)
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(
@@ -102,7 +103,7 @@ class Rows:
         return root
 
     def scores(self, basis: Array) -> Array:
-        return self.collect(lambda block: (basis @ self.standardize(block).T,))[0].T
+        return self.collect(lambda block: ((self.standardize(block) @ basis.T).T,))[0].T
 
     def losses(self, basis: Array) -> Array:
         """Each row's squared distance from the subspace."""

@@ -52,7 +52,7 @@ def regress(problem: Problem, basis: Array) -> Regression:
         shifted[packed.diagonal_positions(rank)] -= problem.threshold[block.rows]
         passed = packed.positive_definite(shifted)
         right = block.values.by_row(basis)
-        fitted = np.where(passed, packed.solve(gram, right)[0], 0)
+        fitted = np.where(passed, packed.solution(gram, right), 0)
         scores.append(fitted)
         residuals.append(block.residuals(fitted, basis))
         used.append(passed)
@@ -131,5 +131,5 @@ def least_squares_update(cells: Cells, fit: Regression) -> tuple[Array, float]:
     # Damping the change, not the basis, serves columns with few cells and moves no fixed point.
     diagonal = packed.diagonal_positions(rank)
     gram[diagonal] += 1e-9 * gram[diagonal].mean(axis=1, keepdims=True) + 1e-300
-    basis = orthonormal(fit.basis + packed.solve(gram, cross)[0])
+    basis = orthonormal(fit.basis + packed.solution(gram, cross))
     return basis, float(distance(fit.basis, basis))

@@ -101,7 +101,9 @@ class Models:
     def with_components(self, weights: Array) -> "Models":
         """Standardised models with further ``weights`` (m, B, p)."""
         k, a = self.rank, np.concatenate([self.a[:-1], weights, self.a[-1:]])
-        grown = standard_models(a, self.noise)
+        # The new weights are rough, so they may not take nearly all of the noise.
+        noise = np.maximum(self.noise - (weights**2).sum(axis=0), 0.3 * self.noise)
+        grown = standard_models(a, noise)
         grown.uncertainty[: packed.length(k)] = self.uncertainty[: packed.length(k)]
         return grown
 

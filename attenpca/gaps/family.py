@@ -10,7 +10,7 @@ from .factor_prediction import FactorPredictor, factor_predictor
 from .full_prediction import FullPredictor, full_predictor, with_groups
 from .growth import grow
 from .observed import THIN_SHARE, Columns, Observed
-from .ridge_em import FullSolution, fit_full
+from .ridge_em import FOLD_TOLERANCE, FullSolution, fit_full
 from .variational import Solution, final_tolerance, sweep_until_settled
 
 MAX_FULL_COLUMNS = 1000
@@ -45,10 +45,12 @@ def fit_cells(observed: Observed, weights: Array, rank: int) -> Iterator[tuple[A
         yield one, grow(observed, columns.take(one), weights[one], rank)
 
 
-def refit_alike(observed: Observed, weights: Array, whole: Fitted) -> Fitted:
+def refit_alike(observed: Observed, weights: Array, whole: Fitted, fold: bool = False) -> Fitted:
     """Models of the form and rank of ``whole``, which start from it to save time."""
     cells, columns = observed.cells, observed.columns(weights)
     if isinstance(whole, FullSolution):
+        if fold:
+            return fit_full(cells, columns, weights, whole.models, FOLD_TOLERANCE)
         return fit_full(cells, columns, weights, whole.models)
     return sweep_until_settled(cells, columns, weights, whole.models, final_tolerance(columns))
 

@@ -20,11 +20,12 @@ from ..runtime.threads import all_blas_threads, sum_blocks
 class Completed:
     """A block's ``rows`` (B, m, p), filled by each Gaussian.
 
-    For each run of the block's ``gap_runs``, ``systems`` has P_mm and ``covariances`` K, packed:
+    For each of the block's gap ``runs``, ``systems`` has P_mm and ``covariances`` K, packed:
     (entry, row, B).
     """
 
     block: Block
+    runs: list[tuple[Array, Array]]
     rows: Array
     systems: list[Array]
     covariances: list[Array]
@@ -32,9 +33,9 @@ class Completed:
     def moments(self, weights: Array) -> Moments:
         """The expected moments under each row of weights, by its own Gaussian or the only one."""
         count, p = len(weights), self.rows.shape[-1]
-        side = _padded_side(self.block)
+        side = _padded_side(p, self.runs)
         upper = np.zeros(side * side * count)
-        for (rows, columns), covariance in zip(self.block.gap_runs, self.covariances, strict=True):
+        for (rows, columns), covariance in zip(self.runs, self.covariances, strict=True):
             places = _entries(columns, side)[..., None]
             places = places if count == 1 else places * count + np.arange(count)
             np.add.at(upper, places.ravel(), (covariance * weights.T[rows]).ravel())
@@ -67,7 +68,9 @@ class Gaussians:
 
     def complete(self, block: Block, rng: np.random.Generator | None = None) -> Completed:
         """With the gaps' conditional means or, given ``rng``, with a draw of them."""
-        (count, p), values, side = self.means.shape, block.values.dense(), _padded_side(block)
+        (count, p), values = self.means.shape, block.values.dense()
+        runs = block.gap_runs(1 << count.bit_length() - 1)
+        side = _padded_side(p, runs)
         # Padding gets an identity matrix, and so stays apart from the real gaps.
         padded = np.repeat(np.eye(side)[..., None], count, axis=2)
         padded[:p, :p] = precisions = np.moveaxis(self.precisions, 0, 2)
@@ -76,8 +79,8 @@ class Gaussians:
         if rng is not None:
             # Noise of covariance P, on the gaps and times K, has covariance K.
             pulls += np.moveaxis(rng.standard_normal(values.shape) @ self.whitening, 0, 2)
-        done = Completed(block, np.repeat(values[None], count, axis=0), [], [])
-        for rows, columns in block.gap_runs:
+        done = Completed(block, runs, np.repeat(values[None], count, axis=0), [], [])
+        for rows, columns in runs:
             cells, real = rows * p + np.minimum(columns, p - 1), columns < p
             system = padded.reshape(-1, count).take(_entries(columns, side), axis=0)
             gaps, covariance = packed.solve(system, pulls.reshape(-1, count).take(cells, axis=0))
@@ -90,7 +93,7 @@ class Gaussians:
         """Of each row's observed cells, (B, m), apart from a constant of the row's own."""
         total = squared_norms((done.rows - self.means[:, None]) @ self.whitening.mT)
         total -= 2 * np.log(np.abs(diagonals(self.whitening))).sum(axis=1, keepdims=True)
-        for (rows, _), system in zip(done.block.gap_runs, done.systems, strict=True):
+        for (rows, _), system in zip(done.runs, done.systems, strict=True):
             total[:, rows] += packed.log_determinant(system).T
         return -total / 2
 
@@ -101,8 +104,8 @@ class Gaussians:
         return sum_blocks(of_block, cells.blocks)[0]
 
 
-def _padded_side(block: Block) -> int:
-    return block.mask.matrix.shape[1] + (len(block.gap_runs[0][1]) if block.gap_runs else 0)
+def _padded_side(p: int, runs: list[tuple[Array, Array]]) -> int:
+    return p + (len(runs[0][1]) if runs else 0)
 
 
 def _entries(columns: Array, side: int) -> Array:

@@ -14,6 +14,8 @@ from .observed import Columns
 LEAST_RIDGE = 1e-7
 # A step's root mean square size, in standard errors, at which EM has settled.
 TOLERANCE = 0.01
+# A fold only ranks candidates, and by then has forgotten the rows that it holds out.
+FOLD_TOLERANCE = 0.2
 MAX_CYCLES = 200
 LONGEST_LEAP = 30
 
@@ -40,7 +42,11 @@ def ridged(covariances: Array, ridge: Array, unexplained: Array | float) -> Arra
 
 
 def fit_full(
-    cells: Cells, columns: Columns, weights: Array, start: Gaussians | None = None
+    cells: Cells,
+    columns: Columns,
+    weights: Array,
+    start: Gaussians | None = None,
+    tolerance: float = TOLERANCE,
 ) -> FullSolution:
     """Two EM steps, a leap along their path (SQUAREM: Varadhan and Roland 2008), and again."""
     count, p = columns.counts.shape
@@ -62,7 +68,7 @@ def fit_full(
         ridge = p / (expected.total + p)
         new = Gaussians(expected.means, ridged(covariances, ridge, 1 / diagonals(old.precisions)))
         moved = _size(new.means - old.means, new.covariances - old.covariances, new)
-        settled = moved * np.sqrt(expected.total / (p * (p + 3) / 2)) < TOLERANCE
+        settled = moved * np.sqrt(expected.total / (p * (p + 3) / 2)) < tolerance
         trail = [new] if step % 3 == 1 else [*trail, new]
         done = settled | (step == 3 * MAX_CYCLES)
         if done.any():

@@ -60,10 +60,17 @@ def outer(vectors: Array) -> Array:
     return products
 
 
-def inner(first: Array, second: Array) -> Array:
-    """tr(first · second) for each system."""
-    rows, columns, _ = _positions(_size(first))
-    return np.einsum("i,i...,i...->...", np.where(rows == columns, 1.0, 2.0), first, second)
+def quadratic(gram: Array, vectors: Array) -> Array:
+    """vᵀ·gram·v for each system."""
+    total = np.zeros(vectors.shape[1:])
+    for column, entries in enumerate(vectors):
+        above = gram[length(column) : length(column + 1) - 1]
+        own = (
+            2 * np.einsum("i...,i...->...", above, vectors[:column])
+            + gram[length(column + 1) - 1] * entries
+        )
+        total += own * entries
+    return total
 
 
 def congruence(changes: Array) -> Array:
@@ -88,9 +95,30 @@ def solve(gram: Array, right: Array) -> tuple[Array, Array]:
     work[diagonal_positions(size)] *= 1 + 1e-13
     flat = work.reshape(len(work), -1)
     with np.errstate(all="ignore"):
-        for part in slices(flat.shape[1], min(len(work), 128)):
+        for part in slices(flat.shape[1], min(len(work), 128), 2**19):
             _sweep(flat[:, part], size)
     return work[len(gram) : -1], -work[: len(gram)]
+
+
+def solution(gram: Array, right: Array) -> Array:
+    """As ``solve`` without the inverse, by elimination from the last row, for a third of the work."""
+    size, steps = len(right), []
+    if size > MAX_SWEPT:
+        return solve(gram, right)[0]
+    gram, right = gram.copy(), right.copy()
+    gram[diagonal_positions(size)] *= 1 + 1e-13
+    with np.errstate(all="ignore"):
+        for last in range(size - 1, -1, -1):
+            column, pivot = gram[length(last) : length(last + 1) - 1], gram[length(last + 1) - 1]
+            scaled = column / pivot
+            for other in range(last):
+                gram[length(other) : length(other + 1)] -= column[: other + 1] * scaled[other]
+            right[:last] -= scaled * right[last]
+            right[last] /= pivot
+            steps.append(scaled)
+        for last, scaled in enumerate(steps[::-1]):
+            right[last] -= np.einsum("i...,i...->...", scaled, right[:last])
+    return right
 
 
 def _solve_each(gram: Array, right: Array) -> tuple[Array, Array]:

@@ -109,5 +109,6 @@ def join_blocks(
         for whole, piece in zip(joined, function(rows), strict=True):
             whole[..., rows] = piece
 
-    list(map_blocks(store, parts))
+    # A pool takes as long to start as a few blocks take to read.
+    list(map(store, parts) if len(parts) < 8 else map_blocks(store, parts))
     return joined

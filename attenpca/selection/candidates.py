@@ -102,6 +102,9 @@ class Plan:
 
     def by_kind(self, chosen: Array) -> Iterator[tuple[Candidates, Array, Array]]:
         """Each kind that was chosen, the problems that chose it, and their members of it."""
+        if len(self.kinds) == 1:
+            yield self.kinds[0], np.arange(len(chosen)), chosen
+            return
         start = 0
         for kind in self.kinds:
             stop = start + len(kind.alpha)

@@ -38,21 +38,20 @@ def _incomplete_losses(split: Split, subspaces: Subspaces) -> Array:
     )
     change = -np.einsum("bckm,bckm->bcm", scores, scores)
     rows, columns = (np.flatnonzero(missing.any(axis=(0, axis))) for axis in (2, 1))
-    gaps, diagonal = (
-        missing[:, rows][..., columns].astype(np.float64).mT,
-        packed.diagonal_positions(rank),
-    )
+    gaps = np.ascontiguousarray(missing[:, rows][..., columns].mT) * -1.0
     for part in slices(candidates, count * packed.length(rank) * max(gaps.shape[1:]), 2**20):
         # The basis is orthonormal, so its Gram matrix on the observed cells is I less the gaps'.
-        system = packed.outer(np.moveaxis(bases[:, part][..., columns], 2, 0)) @ -gaps
+        products = packed.outer(np.moveaxis(bases[:, part][..., columns], 2, 0))
+        system = (
+            (products.swapaxes(0, 1).reshape(count, -1, len(columns)) @ gaps)
+            .reshape(count, len(products), -1, len(rows))
+            .swapaxes(0, 1)
+        )
         right, shrink = np.moveaxis(scores[:, part][..., rows], 2, 0), ridge[:, :, part, None]
-        system[diagonal] += 1 + shrink
-        solution = packed.solve(system, right)[0]
-        fitted = solution * (1 + shrink)
-        system[diagonal] -= shrink
-        change[:, part, rows] = packed.inner(packed.outer(fitted), system) - 2 * (
-            fitted * right
-        ).sum(axis=0)
+        system[packed.diagonal_positions(rank)] += 1 + shrink
+        fitted = packed.solution(system, right) * (1 + shrink)
+        system[packed.diagonal_positions(rank)] -= shrink
+        change[:, part, rows] = packed.quadratic(system, fitted) - 2 * (fitted * right).sum(axis=0)
     return change + squared_norms(values.mT)[:, None]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..covariance.sample import Stack
 from ..linalg.subspace import principal_axes
 from ..runtime.arrays import Array, squared_norms
-from .candidates import Plan
+from .candidates import Candidates, Plan, Solved
 from .holdout import Losses
 
 # Below this ratio of a fit's last variance to its first, squaring the rows has cost it digits.
@@ -31,26 +31,39 @@ def search_and_solve(plan: Plan, unscaled: Stack, losses: Losses | None = None) 
     """``losses`` are those on held-out rows, if the plan has more than one candidate."""
     stack, count = (plan.scaling or plan.sample.scaled)(unscaled), len(unscaled.means)
     chosen = np.zeros(count, dtype=int) if losses is None else _choose(plan, losses)
-    axes, variances = (
-        np.empty((count, plan.rank, stack.means.shape[1])),
-        np.empty((count, plan.rank)),
+    parts = [
+        (problems, _solve(plan, kind, stack.take(problems), members))
+        for kind, problems, members in plan.by_kind(chosen)
+    ]
+    solved = parts[0][1] if len(parts) == 1 else _merged(parts)
+    converged = (
+        np.full(count, losses is None or losses.converged) & stack.converged & solved.converged
     )
-    converged, fields = np.full(count, losses is None or losses.converged) & stack.converged, {}
-    for kind, problems, members in plan.by_kind(chosen):
-        part = stack.take(problems)
-        solved = kind.solve(part, plan.rank, members, stack.counts is not None)
-        if solved.variances is None:
-            projected = part.covariances.project(solved.bases)
-            axes[problems], variances[problems] = principal_axes(solved.bases, projected)
-        else:
-            axes[problems], variances[problems] = solved.bases, np.maximum(solved.variances, 0)
-        converged[problems] &= solved.converged
-        fields = solved.fields
-        steep = variances[problems, -1] < STEEP * variances[problems, 0]
-        if plan.sample.prepared.complete and steep.any():
-            for one, is_pca in zip(problems[steep], kind.is_pca[members[steep]], strict=True):
-                axes[one], variances[one] = _without_squares(plan, stack, one, axes[one], is_pca)
-    return Outcome(stack, chosen, axes, variances, converged, fields)
+    assert solved.variances is not None
+    return Outcome(stack, chosen, solved.bases, solved.variances, converged, solved.fields)
+
+
+def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array) -> Solved:
+    """With each basis turned to its principal axes."""
+    solved = kind.solve(stack, plan.rank, members, stack.counts is not None)
+    if solved.variances is None:
+        axes, variances = principal_axes(solved.bases, stack.covariances.project(solved.bases))
+    else:
+        axes, variances = solved.bases, np.maximum(solved.variances, 0)
+    if plan.sample.prepared.complete:
+        for one in (variances[:, -1] < STEEP * variances[:, 0]).nonzero()[0]:
+            is_pca = kind.is_pca[members[one]]
+            axes[one], variances[one] = _without_squares(plan, stack, one, axes[one], is_pca)
+    return Solved(axes, variances, solved.converged, solved.fields)
+
+
+def _merged(parts: list[tuple[Array, Solved]]) -> Solved:
+    order = np.argsort(np.concatenate([problems for problems, _ in parts]))
+    each = [(s.bases, s.variances, np.broadcast_to(s.converged, len(s.bases))) for _, s in parts]
+    bases, variances, converged = (
+        np.concatenate(field)[order] for field in zip(*each, strict=True)
+    )
+    return Solved(bases, variances, converged)
 
 
 def _choose(plan: Plan, losses: Losses) -> Array:

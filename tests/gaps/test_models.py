@@ -208,7 +208,7 @@ def test_rare_films_are_shrunk_toward_the_others(rng, scale):
     assert np.corrcoef(filled[10:, -1], truth[10:].mean(axis=1))[0, 1] > 0.7
 
 
-@pytest.mark.parametrize("p", [8, 200])
+@pytest.mark.parametrize("p", [8, 1000])
 @pytest.mark.parametrize(("offset", "unit"), [(50, 1), (0, 1e-3), (1e4, 1e3)])
 def test_a_thin_column_of_another_kind_is_not_pulled_in(rng, p, offset, unit):
     x = oracles.spiked(rng, 100, p, [p**0.5])

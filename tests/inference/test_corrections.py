@@ -78,3 +78,13 @@ def test_variances_allow_for_the_priors_shrinkage():
             boot = ap.bootstrap(ap.bayes_pca(rows, 1), rows, n_resamples=20, rng=seed)
             uppers.append(np.log(ap.confint(boot, "variances").upper[0]))
     assert np.mean(found) > np.mean(complete)
+
+
+def test_an_interval_reaches_its_biased_estimate(rng):
+    x = oracles.spiked(rng, 2000, 5, [3]) * [3, 1, 1, 1, 1]
+    boot = ap.bootstrap(ap.fit_projector(x, 1, alpha=1), x, n_resamples=30)
+    interval, plain = ap.confint(boot), ap.fit_projector(x, 1, alpha=0).loadings
+    plain = plain * np.sign(plain.T @ interval.estimate)
+    assert np.abs(interval.estimate - plain).max() > 10 * boot.reference.loadings_spread.max()
+    for inside in (interval.estimate, plain):
+        assert ((interval.lower <= inside) & (inside <= interval.upper)).all()

@@ -100,3 +100,12 @@ def test_draws_of_few_binary_rows_at_full_rank(rng, estimator):
     fit = estimator(x, 7)
     assert (ap.impute(fit, x, draws=2) == x).all()
     assert np.abs(ap.impute(fit, oracles.hide(rng, x, 0.2), draws=2)).max() < 10
+
+
+@pytest.mark.parametrize("fitted_rows", [True, False])
+def test_draws_know_a_mean_no_better_than_its_cells_do(rng, fitted_rows):
+    x = rng.normal(size=(1000, 3))
+    x[60:, 0] = np.nan
+    fit = ap.bayes_pca(x if fitted_rows else x[:60], 1)
+    means = ap.impute(fit, x, draws=40)[:, 60:, 0].mean(axis=1)
+    assert 0.7 < means.std() * np.sqrt(60) < 1.5
