@@ -64,7 +64,9 @@ def r_imputations(x, scale):
           filled <- missMDA::imputePCA(x, ncp = rank, scale = scale)
           if (is.list(filled)) filled$completeObs else filled
         }}
-        forest <- function() missForest::missForest(x, ntree = 40)$ximp
+        forest <- function() {{
+          missForest::missForest(as.data.frame(x), ntree = 40, num.threads = 1)$ximp
+        }}
         soft <- function() {{
           z <- base::scale(x, scale = FALSE)
           fill <- function(z, penalty) {{

@@ -41,7 +41,7 @@ class SmallSample(Sample):
 class WideSample(Sample):
     """All weightings share the rows and, unless each rescales them, their n × n Gram matrix."""
 
-    shares_rows = True
+    light_folds = True
 
     @property
     def stack_size(self) -> int:

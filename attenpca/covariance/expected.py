@@ -32,6 +32,7 @@ class ExpectedSample(Sample):
         self.weights = prepared.weighting(np.ones((1, prepared.shape[0])))
         ((_, self.fitted),) = fit_cells(self.observed, self.weights, rank)
         self.offset, self.factor = self.observed.offset, self.observed.factor
+        self.light_folds = len(self.observed.cells.blocks) < 4
         n, p = prepared.shape
         self.is_sparse = self.observed.cells.row_counts.sum() < SPARSE_SHARE * n * p
         self.matrices = (

@@ -63,8 +63,8 @@ class Split:
 class Sample(ABC):
     """Subclasses hold the covariances in the form that suits the table's shape."""
 
-    # Folds that share the rows need little memory of their own, and can run side by side.
-    shares_rows = False
+    # Whether folds need so little memory of their own that they can run side by side.
+    light_folds = False
 
     def __init__(self, prepared: Prepared) -> None:
         self.prepared = prepared

@@ -10,6 +10,9 @@ import numpy as np
 from ..runtime.arrays import Array, Seed
 from ..runtime.errors import InputError
 
+# Of the strengths or mask rates in one search, each of which holds a subspace for every fold.
+MAX_GRID = 201
+
 
 def _is_number(value: Any) -> bool:
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -18,7 +21,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_whole(value: Any) -> bool:
-    return _is_number(value) and math.isfinite(value) and value == int(value)
+    return _is_number(value) and abs(value) < math.inf and value == int(value)
 
 
 def is_absent(item: Any) -> bool:
@@ -28,13 +31,15 @@ def is_absent(item: Any) -> bool:
 
 def shown(value: Any) -> str:
     """A value as a message should quote it."""
-    text = f"{float(value):.10g}" if _is_number(value) else repr(value)
+    text = f"{float(value):.10g}" if _is_number(value) and abs(value) < 1e300 else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def check_count(value: Any, name: str, least: int = 1) -> int:
+def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
     if not _is_whole(value) or value < least:
         raise InputError(f"{name} must be a whole number, at least {least}; got {shown(value)}.")
+    if value > most:
+        raise InputError(f"{name} is limited to {most:,}; got {shown(value)}.")
     return int(value)
 
 
@@ -76,12 +81,18 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def check_fractions(value: Any, name: str, top: float = 1.0, *, below: bool = False) -> Array:
+def check_fractions(
+    value: Any, name: str, top: float = 1.0, *, below: bool = False, limit: float = math.inf
+) -> Array:
     """Numbers from 0 to ``top`` (excluded if ``below``), in the shape given."""
     numbers = np.asarray(value)
     rule = f"{name} must lie in [0, {top:g}{')' if below else ']'}"
     if numbers.dtype.kind not in "iuf" or numbers.size == 0:
         raise InputError(f"{rule}; got {shown(value)}.")
+    if numbers.size > limit:
+        raise InputError(
+            f"{name} has {numbers.size:,} values; the limit is {limit:,}. Thin the grid."
+        )
     inside = (numbers >= 0) & ((numbers < top) if below else (numbers <= top))
     if not inside.all():
         raise InputError(f"{rule}; got {shown(numbers[~inside].flat[0])}.")

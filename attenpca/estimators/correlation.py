@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..covariance.complete import WideSample
 from ..covariance.expected import sample_of
 from ..covariance.sample import Stack
 from ..data.checked import read_data, refuse_sparse
@@ -33,7 +34,9 @@ def correlation_pca(x: Any, rank: int, *, center: Any = True, scale: Any = False
 def correlation_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
     sample = sample_of(prepared, settings["rank"])
     # Wide weightings that rescale their rows can share nothing.
-    return Plan(sample, settings["rank"], (Correlation(),), one_at_a_time=sample.shares_rows)
+    return Plan(
+        sample, settings["rank"], (Correlation(),), one_at_a_time=isinstance(sample, WideSample)
+    )
 
 
 class Correlation(Candidates):

@@ -10,7 +10,7 @@ from ..covariance.expected import sample_of
 from ..covariance.pooling import Layout, check_layout
 from ..covariance.sample import Stack
 from ..data.checked import read_covariance
-from ..data.options import check_count, check_fraction, check_fractions, check_rank
+from ..data.options import MAX_GRID, check_count, check_fraction, check_fractions, check_rank
 from ..data.standardized import Prepared
 from ..linalg.subspace import Subspaces
 from ..results.fit import Fit
@@ -55,7 +55,9 @@ def masked_target_pca(
     """
     block, max_iter = check_count(block, "block"), check_count(max_iter, "max_iter")
     searching = isinstance(mask_rate, str) and mask_rate == "cv"
-    given = check_fractions(RATES if searching else mask_rate, "mask_rate", below=True)
+    given = check_fractions(
+        RATES if searching else mask_rate, "mask_rate", below=True, limit=MAX_GRID
+    )
     rates = np.union1d(given, [0.0]) if given.ndim else given[None]
     prepared = prepare_for_matrices(x, center, scale, "masked_target_pca")
     p = prepared.data.shape[1]

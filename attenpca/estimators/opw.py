@@ -85,7 +85,7 @@ class Opw(Candidates):
 
 
 def repeated(counts: Array) -> Array:
-    return np.repeat(np.arange(len(counts)), counts.astype(np.intp))
+    return np.repeat(np.arange(len(counts)), np.rint(counts).astype(np.intp))
 
 
 def refuse_too_wide(data: Data) -> None:

@@ -9,16 +9,17 @@ import numpy as np
 
 from ..data.cells import column_counts
 from ..data.options import check_count, check_flag, check_labels, check_seed
-from ..data.standardized import Prepared
 from ..estimators.predict import is_fitted_data, read_for
+from ..gaps.observed import THIN_SHARE
 from ..linalg.subspace import distance
 from ..results.fit import Fit
 from ..results.record import Record
 from ..runtime.arrays import Array, Seed
-from ..runtime.batches import check_executor
+from ..runtime.batches import MAX_JOBS, check_executor
 from ..runtime.errors import ConvergenceWarning, InputError, silenced, warn
 from ..runtime.threads import one_blas_thread
 from .alignment import Aligned, Replicates, aligned, joined, matched, matching
+from .design import check_design
 from .replicates import Components, Refits, Resampler, replicate
 
 # Past this many numbers, replicate loadings are kept only as their spreads.
@@ -41,6 +42,9 @@ class Bootstrap(Record):
         values, less the priors' shrinkage where cells are missing.
     observed_shares : the share of rows in which each column is observed.
     n_rows, n_units : rows with data; and rows, or groups, resampled.
+    effective_rows, effective_units : how many of equal weight those are worth.
+    n_strata : 0 without strata.
+    least_spread : for each loading, a floor where resampling cannot see how little is known of it.
     n_failed, failures : how many refits could not be made, and how often for each reason.
     n_unconverged : refits that stopped short; they are kept.
     """
@@ -61,6 +65,10 @@ class Bootstrap(Record):
     n_failed: int
     n_unconverged: int
     failures: dict[str, int]
+    n_strata: int
+    effective_rows: float
+    effective_units: float
+    least_spread: Array
 
     def __repr__(self) -> str:
         units = "rows" if self.n_units == self.n_rows else "groups"
@@ -77,6 +85,7 @@ def bootstrap(
     *,
     n_resamples: int = 999,
     groups: Any = None,
+    strata: Any = None,
     retune: bool = True,
     rng: Seed = 0,
     executor: Executor | None = None,
@@ -85,8 +94,9 @@ def bootstrap(
 
     Parameters
     ----------
-    fit, x : any fit, and the data that it was fitted to.
+    fit, x : any fit, and the data that it was fitted to. The fit's weights go with their rows.
     groups : a label for each row; by default the fit's own groups, if it had any.
+    strata : a label for each row of a stratified sample. Rows, or groups, are drawn within them.
     retune : search again in each replicate for whatever the fit searched, with copies of a row in
         one fold. A choice made on a validation set is always held.
     executor : any ``concurrent.futures.Executor``. The results do not depend on it.
@@ -98,7 +108,10 @@ def bootstrap(
     >>> confint(bootstrap(fit_projector(x, 1), x, n_resamples=99)).lower.shape
     (10, 1)
     """
-    n_resamples, retune = check_count(n_resamples, "n_resamples", 2), check_flag(retune, "retune")
+    n_resamples, retune = (
+        check_count(n_resamples, "n_resamples", 2, MAX_JOBS),
+        check_flag(retune, "retune"),
+    )
     check_executor(executor)
     with one_blas_thread(), silenced():
         data = read_for(fit, x)
@@ -111,14 +124,16 @@ def bootstrap(
         codes = None if groups is None else check_labels(groups, "groups", data.shape[0])
         resampler = Resampler(fit, data, codes, retune)
         sample = resampler.plan.sample
-        units = _units(sample.prepared, codes)
+        design = check_design(sample.prepared, codes, strata)
         reference, next_variance = _reference(resampler)
         limit = reference if sample.prepared.complete else _unshrunk(resampler, reference)
     order, signs = (part[0] for part in matching(reference.loadings, fit.loadings.T))
     target = reference.loadings[0, order] * signs[:, None]
     keep = n_resamples * fit.loadings.size <= MAX_KEPT_LOADINGS
     statistic = partial(_summarize, fit.loadings.T, target, keep)
-    parts, failures = replicate(resampler, units, statistic, n_resamples, check_seed(rng), executor)
+    parts, failures = replicate(
+        resampler, design, statistic, n_resamples, check_seed(rng), executor
+    )
 
     n_failed, n_unconverged = failures.total(), sum(part.n_unconverged for part in parts)
     if n_failed:
@@ -130,34 +145,31 @@ def bootstrap(
     if n_unconverged and fit.converged:
         warn(f"{n_unconverged} of {n_resamples} refits did not converge.", ConvergenceWarning)
     own = Components(fit.loadings.T[None], fit.variances[None], fit.column_variances[None])
-    n_rows = sample.prepared.shape[0]
+    prepared, n_rows = sample.prepared, sample.prepared.shape[0]
+    weights, cells = prepared.weighting(np.ones(n_rows)), column_counts(prepared.rows.values)
+    references = joined([part.reference for part in parts], reference, order, target)
     return Bootstrap(
         fit=fit,
         replicates=joined([part.own for part in parts], own, np.arange(fit.rank), fit.loadings.T),
-        reference=joined([part.reference for part in parts], reference, order, target),
+        reference=references,
         alpha=np.concatenate([part.alpha for part in parts]),
         angles=np.concatenate([part.angles for part in parts]),
         next_variance=next_variance,
         limit_loadings=matched(limit.loadings, target)[0].T,
         limit_variances=limit.variances[0],
         limit_shares=limit.shares[0],
-        observed_shares=column_counts(sample.prepared.rows.values) / n_rows,
+        observed_shares=cells / n_rows,
         n_rows=n_rows,
-        n_units=int(units.max()) + 1,
+        n_units=design.n_units,
         n_resamples=n_resamples,
         n_failed=n_failed,
         n_unconverged=n_unconverged,
         failures=dict(failures),
+        n_strata=design.n_strata,
+        effective_rows=float(weights.sum()),
+        effective_units=design.effective_units(weights),
+        least_spread=_least_spread(references, reference.column_variances[0], cells, n_rows),
     )
-
-
-def _units(prepared: Prepared, groups: Array | None) -> Array:
-    """For each kept row, the unit that is resampled."""
-    labels = np.arange(prepared.shape[0]) if groups is None else groups[prepared.kept]
-    units = np.unique(labels, return_inverse=True)[1]
-    if units.max() < 2:
-        raise InputError(f"The bootstrap needs at least 3 rows or groups; got {units.max() + 1}.")
-    return units
 
 
 def _reference(resampler: Resampler) -> tuple[Components, float]:
@@ -188,6 +200,22 @@ def _unshrunk(resampler: Resampler, reference: Components) -> Components:
         onward(reference.variances, halfway.variances),
         onward(reference.column_variances, halfway.column_variances),
     )
+
+
+def _least_spread(
+    reference: Replicates, column_variances: Array, cells: Array, n_rows: int
+) -> Array:
+    """A prior steadies a thin column's loadings, and a constant column's never move at all.
+
+    The first gets the standard error of a regression on the scores, from its own cells alone. The
+    second is taken to be as uncertain as any other column.
+    """
+    variances = reference.estimated_variances[reference.order]
+    unexplained = np.maximum(column_variances - reference.estimated_loadings**2 @ variances, 0)
+    thin = np.where(cells < THIN_SHARE * n_rows, unexplained / cells, 0)
+    least = np.sqrt(thin[:, None] / np.maximum(variances, 1e-12 * variances.max()))
+    least[column_variances == 0] = np.maximum(reference.loadings_spread.max(axis=0), 1 / n_rows)
+    return least
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ..estimators.predict import reconstruction_loss, residuals
 from ..results.fit import Fit
 from ..results.record import Record
 from ..runtime.arrays import Array, Seed
-from ..runtime.batches import check_executor, run_batches
+from ..runtime.batches import MAX_JOBS, check_executor, run_batches
 from ..runtime.errors import ConvergenceWarning, InputError, warn
 from .gain import Gain, Margins, gain_of, scoring_covariance
 from .methods import Method, check_methods
@@ -94,7 +94,7 @@ def compare(
         fitted and scored.
     executor : any ``concurrent.futures.Executor``. The results do not depend on it.
     """
-    repeats = check_count(repeats, "repeats", 2)
+    repeats = check_count(repeats, "repeats", 2, MAX_JOBS)
     check_executor(executor)
     data = read_data(x)
     refuse_sparse(data, "compare")

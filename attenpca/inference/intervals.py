@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.containers import Names
-from ..data.options import check_choice, check_level
+from ..data.options import check_choice, check_flag, check_level
 from ..results.record import Record
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, warn
@@ -21,10 +21,11 @@ CLEAR_GAP = 2.72
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interval(Record):
-    """Pointwise intervals: p × k for loadings, k for variances and shares, numbers for the angle.
+    """Intervals: p × k for loadings, k for variances and shares, numbers for the angle.
 
     The angle's ``estimate`` is the replicates' median and its ``lower`` is 0. ``identified`` is
     False for a component whose variance is not clearly apart from its neighbours'.
+    They are pointwise unless ``simultaneous``.
     """
 
     estimate: Any
@@ -37,9 +38,10 @@ class Interval(Record):
     columns: Names = None
     layout: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
+    simultaneous: bool = False
 
     def __repr__(self) -> str:
-        head = f"attenpca {100 * self.level:g}% intervals for {self.what} ({self.method})"
+        head = f"attenpca {100 * self.level:g}% {'simultaneous ' * self.simultaneous}intervals for {self.what} ({self.method})"
         if self.what == "loadings":
             return "\n  ".join([f"{head}: {' × '.join(map(str, self.lower.shape))}", *self.notes])
         parts = zip(*map(np.atleast_1d, (self.estimate, self.lower, self.upper)), strict=True)
@@ -48,7 +50,12 @@ class Interval(Record):
 
 
 def confint(
-    boot: Bootstrap, what: str = "loadings", *, level: float = 0.95, method: str = "corrected"
+    boot: Bootstrap,
+    what: str = "loadings",
+    *,
+    level: float = 0.95,
+    method: str = "corrected",
+    simultaneous: bool = False,
 ) -> Interval:
     """Intervals for the population covariance's own eigenvectors, eigenvalues and shares.
 
@@ -59,6 +66,8 @@ def confint(
     method : "corrected" allows for the biases of small samples and of attenuation or pooling, and
         was chosen by measured coverage. "percentile" and "basic" are the textbook intervals, which
         allow for neither. The angle's bound is the same under all three.
+    simultaneous : cover all the loadings of a component at once, or all the variances or shares.
+        Use it for loadings that you pick by their size.
     """
     if not isinstance(boot, Bootstrap):
         raise InputError(
@@ -69,30 +78,53 @@ def confint(
     level, identified = check_level(level), _identified(boot)
     bound = _angle_bound(boot, level)
     notes = _notes(boot, what, identified, bound, level)
+    simultaneous = check_flag(simultaneous, "simultaneous")
     if what == "angle":
         estimate, lower, upper = float(np.median(boot.angles)), 0.0, bound
     else:
         estimate = getattr(boot.fit, what)
+        # Bonferroni's bound, which needs no more replicates for more columns.
+        each = 1 - (1 - level) / len(estimate) if simultaneous else level
         if method == "corrected":
-            lower, upper = _corrected(boot, what, level)
+            lower, upper = _corrected(boot, what, each)
             # The fit may lie off the reference's interval, by its own bias.
             lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
         else:
-            lower, upper = _textbook(boot.replicates, what, estimate, level, method)
+            lower, upper = _textbook(boot.replicates, what, estimate, each, method, simultaneous)
     layout = boot.fit.settings.get("layout")
     return Interval(
-        estimate, lower, upper, what, method, level, identified, boot.fit.columns, layout, notes
+        estimate,
+        lower,
+        upper,
+        what,
+        method,
+        level,
+        identified,
+        boot.fit.columns,
+        layout,
+        notes,
+        simultaneous,
     )
 
 
 def _textbook(
-    replicates: Replicates, what: str, estimate: Array, level: float, method: str
+    replicates: Replicates,
+    what: str,
+    estimate: Array,
+    level: float,
+    method: str,
+    simultaneous: bool,
 ) -> tuple[Any, Any]:
     values = getattr(replicates, what)
     if values is None:
         raise InputError(
             f"{method} intervals need every replicate's loadings, which are kept only up to "
             f'{MAX_KEPT_LOADINGS:,} numbers. Use method="corrected", or fewer resamples.'
+        )
+    if simultaneous and (len(values) + 1) * (1 - level) < 2:
+        raise InputError(
+            f"Simultaneous {method} intervals need {2 / (1 - level) - 1:,.0f} resamples; got "
+            f'{len(values)}. Use method="corrected", which needs no more than usual.'
         )
     lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
     return (
@@ -111,23 +143,27 @@ def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
     return _variance_bounds(boot, what, level)
 
 
-def _t_quantile(boot: Bootstrap, freedom: Any, level: float) -> Any:
+def _t_quantile(boot: Bootstrap, rows: Any, level: float) -> Any:
+    """For an estimate that rests on so many effective rows."""
     from scipy.special import stdtrit
 
+    freedom = min(boot.effective_units - 1, boot.n_units - max(boot.n_strata, 1))
+    t = stdtrit(np.maximum(np.minimum(freedom, rows - 1), 1), (1 + level) / 2)
+    if boot.n_strata:
+        return t
     # Resampling few groups understates a variance by more than resampling their rows would.
-    widening = np.sqrt((1 - 1 / boot.n_rows) / (1 - 1 / boot.n_units))
-    return widening * stdtrit(freedom, (1 + level) / 2)
+    return t * np.sqrt((1 - 1 / boot.n_rows) / (1 - 1 / boot.n_units))
 
 
 def _loading_bounds(boot: Bootstrap, level: float) -> tuple[Array, Array]:
     reference = boot.reference
     # Noise shrinks an estimate by its cosine with the truth, and the replicates show how much.
     # They overstate it a little where it is severe: the power is from the coverage study.
-    cosine = reference.cosines.mean(axis=0)
+    cosine = np.maximum(reference.cosines.mean(axis=0), 1e-6)
     centers = np.array([reference.estimated_loadings, boot.limit_loadings]) / cosine
     # A loading rests on the rows that observe its column.
-    freedom = np.maximum(np.minimum(boot.n_units, boot.n_rows * boot.observed_shares) - 1, 1)
-    half = _t_quantile(boot, freedom[:, None], level) * reference.loadings_spread / cosine**0.9
+    t = _t_quantile(boot, boot.effective_rows * boot.observed_shares[:, None], level)
+    half = t * np.maximum(reference.loadings_spread, boot.least_spread) / cosine**0.9
     lower, upper = centers.min(axis=0) - half, centers.max(axis=0) + half
     return np.clip(lower, -1, 1), np.clip(upper, -1, 1)
 
@@ -145,13 +181,13 @@ def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, A
         estimate, limit, values = (logit(part.clip(1e-320, 1 - 1e-15)) for part in parts)
     centers = estimate - (values.mean(axis=0) - np.array([estimate, limit]))
     # Few rows seldom show their full spread, so it is never taken to be below Gaussian data's.
-    least = ndtri((1 + level) / 2) * np.sqrt(2 / (boot.n_rows - 1))
+    least = ndtri((1 + level) / 2) * np.sqrt(2 / (boot.effective_rows - 1))
     if boot.fit.settings["scale"] is True:
         # Scaling takes out the part of an eigenvalue's noise that its own columns' variances share.
         fourth = (reference.estimated_loadings**4).sum(axis=0)[np.argsort(reference.order)]
         kept = 1 - reference.estimated_variances * fourth
         least = least * np.clip(kept / (1 - reference.estimated_shares + 1e-15), 0, 1)
-    t = _t_quantile(boot, boot.n_units - 1, level)
+    t = _t_quantile(boot, boot.effective_rows, level)
     half = np.maximum(t * values.std(axis=0, ddof=1), least)
     back = np.exp if what == "variances" else expit
     # A variance that is zero to rounding has no upper bound on the log scale.
@@ -167,7 +203,7 @@ def _identified(boot: Bootstrap) -> Array:
     reference = boot.reference
     logs = np.log(np.append(reference.estimated_variances, boot.next_variance) + 1e-320)
     spread = np.maximum(
-        np.log(reference.variances + 1e-320).std(axis=0), np.sqrt(2 / (boot.n_rows - 1))
+        np.log(reference.variances + 1e-320).std(axis=0), np.sqrt(2 / (boot.effective_rows - 1))
     )
     spread = np.append(spread, spread[-1])
     clear = -np.diff(logs) > CLEAR_GAP * np.hypot(spread[:-1], spread[1:])

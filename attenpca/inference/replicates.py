@@ -22,6 +22,7 @@ from ..selection.folds import Folding, fewest_training_rows
 from ..selection.holdout import cross_validate
 from ..selection.search import Outcome, search_and_solve
 from ..selection.strengths import PCA
+from .design import Design
 
 Summary = TypeVar("Summary")
 TOO_FEW = "The resample has too few distinct rows for this rank."
@@ -129,17 +130,14 @@ class Resampler:
 
 def replicate(
     resampler: Resampler,
-    units: Array,
+    design: Design,
     statistic: Callable[[Refits], Summary],
     count: int,
     seed: int,
     executor: Executor | None,
 ) -> tuple[list[Summary], Counter[str]]:
-    """The statistic of each run of refits, and how often each reason for a failure arose.
-
-    ``units`` labels the kept rows, and whole units are drawn with replacement.
-    """
-    task = partial(_batch, resampler, units, statistic)
+    """The statistic of each run of refits, and how often each reason for a failure arose."""
+    task = partial(_batch, resampler, design, statistic)
     parts = [
         part
         for batch in run_batches(task, count, seed, executor, "bootstrap", 64)
@@ -151,13 +149,12 @@ def replicate(
 
 def _batch(
     resampler: Resampler,
-    units: Array,
+    design: Design,
     statistic: Callable[[Refits], Summary],
     generators: list[np.random.Generator],
 ) -> list[Summary | str]:
-    size, parts = units.max() + 1, []
-    for run in slices(len(generators), len(units), 2**20):
-        drawn = [np.bincount(g.integers(size, size=size), minlength=size) for g in generators[run]]
-        refits = resampler.refits(np.array(drawn, dtype=float)[:, units], generators[run])
+    parts: list[Summary | str] = []
+    for run in slices(len(generators), len(design.units), 2**20):
+        refits = resampler.refits(design.counts(generators[run]), generators[run])
         parts += [part if isinstance(part, str) else statistic(part) for part in refits]
     return parts

@@ -92,7 +92,8 @@ def interval_table(interval: Interval) -> Columns:
             named = interval.columns
             keys["column"] = np.tile(np.arange(each), rank) if named is None else list(named) * rank
         values["identified"] = np.repeat(interval.identified, each)
-    how = {"level": np.full(count, interval.level), "method": [interval.method] * count}
+    method = interval.method + ", simultaneous" * interval.simultaneous
+    how = {"level": np.full(count, interval.level), "method": [method] * count}
     return {"what": [interval.what] * count, **keys, **values, **how}
 
 

@@ -29,6 +29,11 @@ def register_former_modules(classes: Mapping[str, type]) -> None:
 
 def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dict[str, Any]:
     """The stored fields of a record, as those of today's format."""
+    if kind == "Interval":
+        return {"simultaneous": False} | state
+    if kind == "Bootstrap":
+        counts = {"effective_rows": state["n_rows"], "effective_units": state["n_units"]}
+        return {"n_strata": 0, "least_spread": np.zeros(1), **counts} | state
     if kind != "Fit":
         return state
     version = state.get("format_version", FORMAT_VERSION)

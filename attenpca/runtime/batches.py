@@ -13,6 +13,8 @@ from .threads import one_blas_thread
 
 Result = TypeVar("Result")
 MAX_BATCHES = 32
+# Each job keeps some results, and a batch holds all of its generators.
+MAX_JOBS = 1_000_000
 
 
 def check_executor(executor: Executor | None) -> None:

@@ -9,6 +9,8 @@ from ..data.options import check_count, check_labels
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 
+MAX_FOLDS = 10**9
+
 
 @dataclass(frozen=True)
 class Folding:
@@ -37,7 +39,7 @@ class Folding:
 def check_folding(folds: Any, groups: Any, n_rows: int) -> Folding:
     codes = None if groups is None else check_labels(groups, "groups", n_rows)
     if np.ndim(folds) == 0:
-        return Folding(check_count(folds, "folds", 2), codes)
+        return Folding(check_count(folds, "folds", 2, MAX_FOLDS), codes)
     labels = check_labels(folds, "folds", n_rows)
     if codes is not None and len(np.unique(codes * n_rows + labels)) > codes.max() + 1:
         raise InputError(

@@ -118,7 +118,7 @@ def cross_validate(plan: Plan, counts: Array, labels: Array, rough: bool) -> Los
         return _score(plan, split, rough)
 
     stacks = list(slices(len(owners), 1, sample.stack_size))
-    scores = map_blocks(score, stacks) if sample.shares_rows else map(score, stacks)
+    scores = map_blocks(score, stacks) if sample.light_folds else map(score, stacks)
     return _averaged(list(progress(scores, len(stacks), "folds")), owners, weights.sum(axis=1))
 
 

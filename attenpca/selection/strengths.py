@@ -10,7 +10,7 @@ import numpy as np
 
 from ..covariance.pooling import Layout, check_layout, check_window, pooled
 from ..covariance.sample import Stack
-from ..data.options import check_choice, check_fractions, shown
+from ..data.options import MAX_GRID, check_choice, check_fractions, shown
 from ..data.standardized import Prepared
 from ..linalg.eigen import leading_by_products
 from ..linalg.matrix_stack import DenseCovariances
@@ -108,10 +108,10 @@ class Pooled(Candidates):
         return whitened(np.array(bases, dtype=np.float64))
 
 
-def check_strengths(alpha: Any, path: str) -> Array:
+def check_strengths(alpha: Any, path: str, limit: float = inf) -> Array:
     if path == "mask":
-        return check_fractions(alpha, "alpha on the mask path", 0.5, below=True)
-    return check_fractions(alpha, "alpha")
+        return check_fractions(alpha, "alpha on the mask path", 0.5, below=True, limit=limit)
+    return check_fractions(alpha, "alpha", limit=limit)
 
 
 def check_strength_options(
@@ -121,7 +121,7 @@ def check_strength_options(
     check_choice(path, "path", PATHS)
     layout = None if layout is None else check_layout(layout, p)
     if not isinstance(alpha, str):
-        given = check_strengths(alpha, path)
+        given = check_strengths(alpha, path, MAX_GRID)
         alpha = (
             np.union1d(given, [0.0]).tolist() if given.ndim and given.any() else float(given.max())
         )

@@ -12,7 +12,7 @@ from ..data.options import check_choice, check_count, check_flag, check_rng, che
 from ..linalg.matrix_stack import DenseCovariances
 from ..results.record import Record
 from ..runtime.arrays import Array, Seed, slices
-from ..runtime.batches import check_executor, run_batches
+from ..runtime.batches import MAX_JOBS, check_executor, run_batches
 from ..runtime.threads import one_blas_thread
 from ..selection.strengths import PATHS, check_strengths
 from .risk import MAX_COLUMNS, Population, read_population
@@ -71,7 +71,7 @@ def risk(
     ``executor``.
     """
     alphas = PATHS["direct"].copy() if alpha is None else check_strengths(alpha, "direct").ravel()
-    n, repeats = check_count(n, "n", 2), check_count(repeats, "repeats", 2)
+    n, repeats = check_count(n, "n", 2), check_count(repeats, "repeats", 2, MAX_JOBS)
     check_choice(distribution, "distribution", DISTRIBUTIONS)
     check_executor(executor)
     with one_blas_thread():

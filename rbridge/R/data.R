@@ -127,8 +127,13 @@ as_labels <- function(labels) {
   if (length(labels) < 2) {
     return(labels)
   }
-  text <- as.character(labels)
-  replace(as.double(match(text, unique(text))), is.na(labels), NA)
+  # Printing a double would round it, and printing is all that tells some other classes apart.
+  keys <- if (is.double(labels) && !inherits(labels, "integer64")) {
+    as.vector(unclass(labels))
+  } else {
+    as.character(labels)
+  }
+  replace(as.double(match(keys, unique(keys))), is.na(labels), NA)
 }
 
 #' Data from a long table

@@ -7,6 +7,8 @@
 #' @param fit,x A fit, and the data that it was fitted to.
 #' @param n_resamples The number of resamples.
 #' @param groups A label for each row; by default the fit's own groups, if it had any.
+#' @param strata A label for each row of a stratified sample. Rows, or groups, are drawn within
+#'   them. The fit's weights go with their rows.
 #' @param retune Search again in each replicate for whatever the fit searched.
 #' @param object The result of `bootstrap_pca()`.
 #' @param parm `"loadings"`, `"variances"`, `"variance_shares"`, or `"angle"` for an upper bound on
@@ -14,6 +16,8 @@
 #' @param level The confidence level.
 #' @param method `"corrected"` allows for the biases of small samples and of attenuation, and was
 #'   chosen by measured coverage. `"percentile"` and `"basic"` allow for neither.
+#' @param simultaneous Cover all the loadings of a component at once, or all the variances or
+#'   shares. Use it for loadings that you pick by their size.
 #' @param ... Not used.
 #' @return `bootstrap_pca()`: a list with the aligned `replicates`, their `alpha`, and `n_failed`.
 #'   `confint()`: a list of `estimate`, `lower`, `upper`, and `identified`, which is `FALSE` for a
@@ -23,10 +27,11 @@
 #' boot <- bootstrap_pca(fit, USArrests, n_resamples = 199)
 #' confint(boot, "variance_shares")
 #' @export
-bootstrap_pca <- function(fit, x, n_resamples = 999, groups = NULL, retune = TRUE, seed = NULL) {
+bootstrap_pca <- function(fit, x, n_resamples = 999, groups = NULL, retune = TRUE, seed = NULL,
+                          strata = NULL) {
   boot <- call_python("bootstrap",
     fit = fit, x = as_new_rows(fit, x), n_resamples = n_resamples, groups = as_labels(groups),
-    retune = retune, rng = seed_or_draw(seed)
+    strata = as_labels(strata), retune = retune, rng = seed_or_draw(seed)
   )
   boot$fit <- fit
   boot
@@ -36,9 +41,11 @@ bootstrap_pca <- function(fit, x, n_resamples = 999, groups = NULL, retune = TRU
 #' @importFrom stats confint
 #' @export
 confint.attenpca_bootstrap <- function(object, parm = "loadings", level = 0.95,
-                                       method = "corrected", ...) {
+                                       method = "corrected", simultaneous = FALSE, ...) {
   refuse_extra(list(...))
-  call_python("confint", boot = object, what = parm, level = level, method = method)
+  call_python("confint",
+    boot = object, what = parm, level = level, method = method, simultaneous = simultaneous
+  )
 }
 
 #' @export

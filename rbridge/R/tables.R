@@ -100,7 +100,8 @@ print.attenpca_bootstrap <- function(x, ...) {
 #' @export
 print.attenpca_interval <- function(x, ...) {
   table <- interval_table(x)
-  title <- sprintf("attenpca %g%% intervals for %s (%s)", 100 * x$level, x$what, x$method)
+  kind <- if (isTRUE(x$simultaneous)) "simultaneous intervals" else "intervals"
+  title <- sprintf("attenpca %g%% %s for %s (%s)", 100 * x$level, kind, x$what, x$method)
   print_result(x, title, table[setdiff(names(table), c("what", "level", "method"))], ...)
 }
 

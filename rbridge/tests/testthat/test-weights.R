@@ -44,3 +44,17 @@ test_that("center and scale may be vectors, as for prcomp", {
   expect_equal(predict(refit(fit, USArrests), USArrests), fit$x)
   expect_refusal(fit_projector(USArrests, 2, scale = 1:3), "each of the 4 columns")
 })
+
+test_that("strata and simultaneous intervals reach the bootstrap", {
+  fit <- fit_projector(USArrests, 1, weights = weights, scale = TRUE)
+  boot <- bootstrap_pca(fit, USArrests, 30, strata = state.region)
+  expect_equal(boot$n_strata, 4)
+  joint <- confint(boot, simultaneous = TRUE)
+  expect_true(all(joint$lower < confint(boot)$lower))
+  expect_output(print(joint), "simultaneous")
+})
+
+test_that("large numbers stay apart as labels", {
+  fit <- fit_projector(USArrests, 1, alpha = 0)
+  expect_equal(bootstrap_pca(fit, USArrests, 5, groups = 1e15 + rep(1:10, 5))$n_units, 10)
+})
