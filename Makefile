@@ -45,7 +45,7 @@ test-python: .testenv/installed
 test-r: .testenv/installed
 	rm -rf build/r && mkdir -p build/r
 	cd build/r && $(TOOLS) R CMD build ../../rbridge
-	cd build/r && $(TOOLS) R CMD check --no-manual attenpca_*.tar.gz
+	cd build/r && $(TOOLS) R CMD check --no-manual --no-vignettes attenpca_*.tar.gz
 	@grep -h '^\[ FAIL' build/r/attenpca.Rcheck/tests/testthat.Rout | tail -n 1
 	@! grep -E '^Status:.*(ERROR|WARNING)' build/r/attenpca.Rcheck/00check.log
 

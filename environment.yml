@@ -27,4 +27,7 @@ dependencies:
   - r-softimpute
   - r-boot
   - r-mice
+  - r-factominer
+  - r-ggfortify
+  - r-pkgbuild
   - pandoc

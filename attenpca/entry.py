@@ -32,7 +32,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def call(version: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Run a function by name. Errors and warnings come back as data, for R to signal."""
-    value, error = None, None
+    value = None
+    error: dict[str, Any] | None = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -44,6 +45,7 @@ def call(version: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             value = encode(FUNCTIONS[name](**decode(arguments)))
         except InputError as problem:
             error = {"kind": "input", "message": _in_r_terms(str(problem))}
+            error["largest"] = getattr(problem, "largest", None)
         except Exception as problem:
             error = {"kind": "python", "message": f"{type(problem).__name__}: {problem}"}
     return {"value": value, "error": error, "warnings": [_described(each) for each in caught]}
@@ -59,6 +61,7 @@ _R_TERMS = {
     "=True": " = TRUE",
     "=False": " = FALSE",
     "=None": " = NULL",
+    'absent="': 'absent = "',
     "rng must": "seed must",
     "bootstrap(fit": "bootstrap_pca(fit",
     "simulate.": "simulate_",

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from .data.cells import with_nan
 from .data.checked import read_data
-from .data.containers import Table, to_table
-from .estimators.predict import refuse_dense_result
+from .data.containers import Table, numbered, to_table
+from .data.frames import is_frame, read_frame
 from .inference import tables
 from .inference.intervals import Interval
 from .inference.rank import RankChoice
@@ -98,34 +98,45 @@ def from_long(
     *,
     dense: bool = False,
 ) -> Table:
-    """Data from a Polars or pandas table that has a line for each observed cell.
+    """Data from a data frame, eager or lazy, that has a line for each observed cell.
 
     The result goes wherever data does. Its ``values`` are sparse, or with ``dense`` an array with
-    NaN; its ``rows`` and ``columns`` are the labels, in order of first appearance. A missing value
-    is a missing cell, and a cell given twice is an error.
+    NaN; its ``rows`` and ``columns`` are the labels. Numbers, dates and ordered categories are
+    sorted, and text stays in order of first appearance. A missing value is a missing cell, and a
+    cell given twice is an error.
     """
+    table = read_frame(frame, "frame", collect=True) if is_frame(frame) else None
+    names = (table.columns or numbered(table.frame.shape[1])) if table else ()
     for name in (row, column, value):
-        if name not in getattr(frame, "columns", ()):
+        if str(name) not in names:
             raise InputError(
                 f"frame has no column {name!r}. Name its row, column and value columns."
             )
-    values = to_table(frame[[value]], "frame").values[:, 0]
+    assert table is not None
+    series = {name: table.series(names.index(str(name))) for name in (row, column, value)}
+    values = to_table(series[value].alias(str(value)).to_frame().to_native(), "frame").values[:, 0]
     (rows, row_names), (columns, column_names) = (
-        _codes(frame[name], name) for name in (row, column)
+        _codes(series[name], name) for name in (row, column)
     )
     cells = sparse.coo_array((values, (rows, columns)), shape=(len(row_names), len(column_names)))
-    data = read_data(Table(cells, column_names, row_names), "frame")
-    if not dense:
-        return Table(data.values, column_names, row_names)
-    refuse_dense_result(data, "from_long")
-    return Table(with_nan(data.values), column_names, row_names)
+    data = read_data(Table(cells, column_names, row_names, absent="missing"), "frame")
+    data = data.densified("from_long") if dense else data
+    return Table(data.values, column_names, row_names, absent="missing")
 
 
 def _codes(labels: Any, name: str) -> tuple[Any, tuple[str, ...]]:
-    if not isinstance(labels, pl.Series):
-        labels = pl.Series(labels.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+    native = labels.to_native()
     if labels.null_count() or (labels.dtype.is_float() and labels.is_nan().any()):
         raise InputError(f"Column {name!r} of frame has missing labels. Drop those lines.")
-    names = labels.unique(maintain_order=True)
-    codes = labels.replace_strict(names, pl.Series(np.arange(len(names))))
+    ordered = labels.dtype not in (nw.String, nw.Categorical, nw.Object)
+    if hasattr(native, "factorize"):
+        # Periods and intervals are pandas' own.
+        sortable = ordered or (
+            labels.dtype == nw.Object and not any(isinstance(v, str) for v in native)
+        )
+        codes, names = native.factorize(sort=sortable)
+        return codes, tuple(map(str, names))
+    native = pl.Series(native)
+    names = native.unique().sort() if ordered else native.unique(maintain_order=True)
+    codes = native.replace_strict(names, pl.Series(np.arange(len(names))))
     return codes.to_numpy(), tuple(map(str, names))

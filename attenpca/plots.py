@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .covariance.pooling import check_layout
+from .covariance.pooling import check_shape
 from .data.options import check_indices
+from .estimators.predict import blanked
 from .inference import tables
 from .inference.intervals import Interval
 from .inference.rank import RankChoice
@@ -118,12 +119,12 @@ def loadings(
         layers, own = [result.lower, result.estimate, result.upper], result.layout
     else:
         fit = tables.checked(result, Fit, "an estimator, or of confint for loadings")
-        layers, own = [fit.loadings], fit.settings.get("layout")
+        layers, own = [blanked(fit, fit.loadings.T.copy()).T], fit.settings.get("layout")
     (index,) = check_indices(component, "component", layers[0].shape[1])
     values, title = np.array(layers)[..., index], f"PC{index + 1}"
     if isinstance(result, Interval) and not result.identified[index]:
         title += " (not identified)"
-    shape = own if layout is None else check_layout(layout, values.shape[1])
+    shape = own if layout is None else check_shape(layout, values.shape[1])
     if shape is not None and len(shape) > 1:
         return _images(values.reshape(len(values), -1, shape[-1]), title, ax)
 
@@ -143,12 +144,14 @@ def loadings(
 def _images(images: Array, title: str, ax: Any) -> Any:
     if ax is None:
         ax = plt.subplots(1, len(images), figsize=(3 * len(images) + 1, 3), layout="constrained")[1]
-    panels, limit = np.atleast_1d(ax), np.abs(images).max()
+    panels, limit = np.atleast_1d(ax), np.nanmax(np.abs(images))
     if len(panels) != len(images):
         raise InputError(f"ax must hold {len(images)} axes for these images; got {len(panels)}.")
     titles = [title] if len(images) == 1 else ["lower", title, "upper"]
     for panel, image, name in zip(panels, images, titles, strict=True):
-        drawn = panel.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit)
+        drawn = panel.imshow(
+            image, cmap=plt.get_cmap("RdBu_r").with_extremes(bad="0.6"), vmin=-limit, vmax=limit
+        )
         panel.set(title=name, xticks=[], yticks=[])
     panels[0].figure.colorbar(drawn, ax=list(panels), label="loading")
     return ax

@@ -27,6 +27,8 @@ def encode(value: Any, name: str = "") -> Any:
             record |= {
                 "total_variance": value.total_variance,
                 "variance_shares": value.variance_shares,
+                "outside": value.further_variances,
+                "correlations": value.correlations,
             }
         return {TAG: type(value).__name__} | encode(record)
     if isinstance(value, dict):
@@ -57,7 +59,9 @@ def decode(value: Any, name: str = "") -> Any:
         texts = parts["values"]
         return (texts,) if isinstance(texts, str) else tuple(texts)
     if kind == "data":
-        return Table(_matrix(parts), parts.get("columns"), origin=1)
+        return Table(
+            _matrix(parts), parts.get("columns"), parts.get("rows"), 1, parts.get("absent")
+        )
     return parts if kind is None else _record(RECORDS[kind], parts)
 
 

@@ -1,4 +1,4 @@
-"""Coverage of the default intervals where real tables, and designs that fit no model, are populations."""
+"""Coverage of the default intervals, with real tables and awkward designs as populations."""
 
 import warnings
 from dataclasses import dataclass
@@ -177,11 +177,20 @@ def designs(options):
                 row(name + ", scaled" * scale, *cells)
 
 
-def wide_trial(loading, variance, scale, seed, n=20):
+def spiked_rows(loading, variance, rng):
+    return np.sqrt(variance) * rng.normal(size=(20, 1)) * loading + rng.normal(
+        size=(20, len(loading))
+    )
+
+
+def some_rows(population, rng):
+    return population[rng.integers(len(population), size=20)]
+
+
+def wide_trial(draw, truth, scale, seed):
     rng = np.random.default_rng(seed)
-    x = np.sqrt(variance) * rng.normal(size=(n, 1)) * loading + rng.normal(size=(n, len(loading)))
+    x = draw(rng)
     fit = ap.fit_projector(x, 1, alpha=0, scale=scale)
-    truth = loading / np.sqrt(1 + variance * loading**2) if scale else loading
     truth = truth / np.linalg.norm(truth) * np.sign(truth @ fit.loadings)
     boot, top = (
         ap.bootstrap(fit, x, n_resamples=199, rng=rng),
@@ -196,27 +205,39 @@ def wide_trial(loading, variance, scale, seed, n=20):
     )
 
 
-def simultaneous(options):
-    header("20 × 2000", "spike", "ten largest, pointwise", "all at once", "width over pointwise")
+def wide_populations(folder, scale):
     shapes = {
         "dense": np.random.default_rng(0).normal(size=2000),
-        "on 100 columns": 1.0 * (np.arange(2000) < 100),
+        "100 columns": 1.0 * (np.arange(2000) < 100),
     }
+    for name, loading in shapes.items():
+        loading = loading / np.linalg.norm(loading)
+        for variance in (200, 1000):
+            truth = loading / np.sqrt(1 + scale * variance * loading**2)
+            yield f"spike of {variance}, {name}", partial(spiked_rows, loading, variance), truth
+    faces = datasets.faces(folder)[:, :4000:2]
+    yield (
+        "faces",
+        partial(some_rows, faces),
+        ap.fit_projector(faces, 1, alpha=0, scale=scale).loadings[:, 0],
+    )
+
+
+def simultaneous(options):
+    header("20 × 2000", "ten largest, pointwise", "all at once", "width over pointwise")
     with workers() as pool:
-        for name, loading in shapes.items():
-            for variance in (200, 1000):
-                for scale in (False, True):
-                    task = partial(wide_trial, loading / np.linalg.norm(loading), variance, scale)
-                    top, joint, width = np.mean(
-                        list(pool.map(task, range(options.sets), chunksize=25)), axis=0
-                    )
-                    row(
-                        name + ", scaled" * scale,
-                        variance,
-                        f"{100 * top:.0f}",
-                        f"{100 * joint:.1f}",
-                        f"{width:.2f}",
-                    )
+        for scale in (False, True):
+            for name, draw, truth in wide_populations(options.data, scale):
+                trials = pool.map(
+                    partial(wide_trial, draw, truth, scale), range(options.sets), chunksize=25
+                )
+                top, joint, width = np.mean(list(trials), axis=0)
+                row(
+                    name + ", scaled" * scale,
+                    f"{100 * top:.0f}",
+                    f"{100 * joint:.1f}",
+                    f"{width:.2f}",
+                )
 
 
 PARTS = {part.__name__: part for part in (complete, gaps, estimators, designs, simultaneous)}
@@ -228,7 +249,7 @@ if __name__ == "__main__":
         parts=",".join(PARTS),
         sets=200,
         resamples=199,
-        gap_resamples=59,
+        gap_resamples=49,
         sizes="100,500,2000",
     )
     warnings.simplefilter("ignore")

@@ -16,7 +16,7 @@ from ..linalg import packed
 from ..linalg.matrix_stack import DenseCovariances
 from ..linalg.row_stack import RowCovariances
 from ..runtime.arrays import Array, diagonals, squared_norms
-from .complete import complete_sample, needs_matrices
+from .complete import needs_matrices
 from .sample import Covariances, Sample, Stack, fitting_in_a_stack
 
 # Up to this many columns, a p × p matrix is quicker than working through the rows.
@@ -146,11 +146,3 @@ class ExpectedSample(Sample):
         diagonal = (squared_norms(z.T) + noise)[None]
         z *= np.sqrt(len(z) - 1)
         return RowCovariances(z, np.ones((1, len(z))), diagonal, False, lambda v: v * noise), mean
-
-
-def sample_of(
-    prepared: Prepared, rank: int, matrices: bool = False, attenuating: bool = False
-) -> Sample:
-    if prepared.complete:
-        return complete_sample(prepared, rank, matrices, attenuating)
-    return ExpectedSample(prepared, rank, matrices, attenuating)

@@ -14,13 +14,18 @@ MAX_COLUMNS = 4096
 Layout = tuple[int, ...]
 
 
-def check_layout(layout: Any, n_columns: int) -> Layout:
+def check_shape(layout: Any, n_columns: int) -> Layout:
     shape = tuple(check_count(size, "Each size in layout") for size in np.ravel(layout).tolist())
     if not shape or math.prod(shape) != n_columns:
         raise InputError(
             f"layout must multiply to the number of columns, {n_columns}; its sizes multiply to "
             f"{math.prod(shape)}. Give the length of a sequence, or the sides of a grid."
         )
+    return shape
+
+
+def check_layout(layout: Any, n_columns: int) -> Layout:
+    shape = check_shape(layout, n_columns)
     if n_columns > MAX_COLUMNS:
         raise InputError(
             f"Pooling needs p × p matrices, and layout has {n_columns} columns; the limit is "
@@ -35,9 +40,15 @@ def check_window(window: Any, layout: Layout | None) -> float | None:
     return None if window is None else check_positive(window, "window")
 
 
-def pooled(matrix: Array, layout: Layout, window: float, strengths: list[float]) -> Iterator[Array]:
-    """S + α·(pool(S) − S) at each strength."""
-    pull = _pool(matrix, layout, window) - matrix
+def pooled(
+    matrix: Array, layout: Layout, window: float, strengths: list[float], blank: Array | None = None
+) -> Iterator[Array]:
+    """S + α·(pool(S) − S) at each strength. ``blank`` columns take no part in the means."""
+    pull = _pool(matrix, layout, window)
+    if blank is not None:
+        seen = np.outer(~blank, ~blank)
+        np.divide(pull, _pool(seen.astype(matrix.dtype), layout, window), out=pull, where=seen)
+    pull -= matrix
     return (matrix + alpha * pull for alpha in strengths)
 
 

@@ -3,15 +3,41 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..data.standardized import Prepared
-from ..linalg.matrix_stack import DenseCovariances
-from ..linalg.row_stack import RowCovariances
+from ..linalg.subspace import Subspaces
 from ..runtime.arrays import Array, nonzero_first
 
-Covariances = DenseCovariances | RowCovariances
+
+class Covariances(Protocol):
+    """A stack of covariances, however they are held. Vectors are indexed by problem first."""
+
+    @property
+    def diagonal(self) -> Array: ...
+
+    @property
+    def matrices(self) -> Array: ...
+
+    def take(self, problems: Array) -> "Covariances": ...
+
+    def divided(self, spreads: Array) -> "Covariances": ...
+
+    def times(self, vectors: Array) -> Array: ...
+
+    def project(self, vectors: Array) -> Array: ...
+
+    def outside(self, basis: Array) -> Array | None: ...
+
+    def principal(self, rank: int) -> tuple[Array, Array | None]: ...
+
+    def solve(self, rank: int, alpha: Array, rough: bool = False) -> Array: ...
+
+    def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces: ...
+
+
 # Working cells for one stack of problems.
 STACK_CELLS = 2**21
 
@@ -52,11 +78,11 @@ class Stack:
 class Split:
     """Training covariances, each with held-out ``rows`` (B, m, p) in its units; NaN if missing.
 
-    ``weights`` are the rows', and are zero for padding.
+    ``weights`` are the rows', and are zero for padding. Sparse zeros come as ``ZeroRows``.
     """
 
     train: Stack
-    rows: Array
+    rows: Any
     weights: Array
 
 

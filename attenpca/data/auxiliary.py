@@ -7,9 +7,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from .cells import with_nan
 from .checked import read_data
-from .containers import Table, to_table
+from .containers import Table, numbered, to_table
 from .options import is_absent
 
 MAX_LEVELS = 100
@@ -36,12 +35,18 @@ def read_auxiliary(auxiliary: Any, n_rows: int) -> Table:
 
 def _named_columns(auxiliary: Any) -> list[tuple[str, Any]]:
     if isinstance(auxiliary, Table):
-        values = with_nan(read_data(auxiliary, "auxiliary").values)
+        values = read_data(auxiliary, "auxiliary").densified("auxiliary").values
         return list(
             zip(auxiliary.columns or map(str, range(values.shape[1])), values.T, strict=True)
         )
-    if isinstance(auxiliary, Mapping) or hasattr(auxiliary, "columns"):
-        return [(str(name), auxiliary[name]) for name in getattr(auxiliary, "columns", auxiliary)]
+    if isinstance(auxiliary, Mapping):
+        return [(str(name), column) for name, column in auxiliary.items()]
+    if hasattr(type(auxiliary), "columns"):
+        from .frames import read_frame
+
+        frame = read_frame(auxiliary, "auxiliary")
+        names = frame.columns or numbered(frame.frame.shape[1])
+        return [(name, frame.series(index).to_list()) for index, name in enumerate(names)]
     if np.ndim(auxiliary) == 2:
         rows = auxiliary if isinstance(auxiliary, np.ndarray) else np.array(auxiliary, dtype=object)
         return [(str(index), column) for index, column in enumerate(rows.T)]

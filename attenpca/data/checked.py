@@ -1,25 +1,35 @@
 """The input layer: data and covariances are checked here, once."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, slices
+from ..runtime.arrays import Array, Names, slices
 from ..runtime.errors import InputError
 from ..runtime.threads import sum_blocks
-from .containers import Names, Table, to_table
+from .cells import with_nan
+from .containers import Table, numbered, to_table, without_padding
+from .options import check_choice
+
+READINGS = ("zero", "missing")
+MAX_DENSE_CELLS = 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Data(Table):
-    """Checked data: float64 with NaN where missing, or sorted CSR with only observed cells stored.
+    """Checked data: float64 with NaN where missing, or sorted CSR.
 
-    ``sums`` holds the column sums when the data is dense and no cell is missing.
+    ``sums`` holds the column sums when no cell is missing; a CSR matrix's absent entries are then
+    zeros. ``blank`` flags a layout's columns that were never observed, and now hold zeros.
+    ``precision`` is the relative rounding of the numbers as they were given.
     """
 
     sums: Array | None = None
+    blank: Array | None = None
+    precision: float = 2.0**-52
 
     @property
     def complete(self) -> bool:
@@ -29,22 +39,59 @@ class Data(Table):
     def is_sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
-    def take(self, rows: Array | slice) -> "Data":
+    def take(self, rows: Array | slice, keep_names: bool = False) -> "Data":
         values = self.values[rows]
-        sums = None if self.is_sparse else _finite_sums(values)
-        return replace(self, values=values, rows=None, sums=sums)
+        if self.is_sparse:
+            sums = values.sum(axis=0) if self.complete else None
+        else:
+            sums = _finite_sums(values)
+        return replace(self, values=values, rows=self.rows if keep_names else None, sums=sums)
+
+    def densified(self, job: str = "This job") -> "Data":
+        if not self.is_sparse:
+            return self
+        self.refuse_dense(job)
+        values = self.values.toarray() if self.complete else with_nan(self.values)
+        return replace(self, values=values)
+
+    def refuse_dense(self, job: str) -> None:
+        cells = self.shape[0] * self.shape[1]
+        if cells > MAX_DENSE_CELLS:
+            raise InputError(
+                f"{job} needs all {cells:,} cells of this sparse data in memory; the limit is "
+                f"{MAX_DENSE_CELLS:,}. bayes_pca, transform and predict_cells have no such limit."
+            )
+
+    def with_dense_zeros(self, job: str) -> "Data":
+        """For work that goes cell by cell, to which a zero is a cell like any other."""
+        return self.densified(job) if self.complete else self
 
 
-def read_data(x: Any, name: str = "x") -> Data:
-    """Data to fit."""
-    return x if isinstance(x, Data) else _checked(to_table(x, name), name)
+def read_data(x: Any, name: str = "x", absent: Any = None, usual: str | None = None) -> Data:
+    """Data to fit. Absent sparse entries are read as ``absent`` or x says, or else as ``usual``."""
+    if isinstance(x, Data):
+        return x
+    data = _checked(to_table(_with_reading(x, absent, usual), name), name)
+    # Dense data has no absent entries, but its fit may be given sparse rows.
+    data = data if absent is None else replace(data, absent=absent)
+    return replace(data, precision=2.0**-23) if getattr(x, "dtype", None) == np.float32 else data
 
 
-def read_new_rows(x: Any, columns: Names, n_columns: int, name: str = "x") -> Data:
+def read_new_rows(
+    x: Any,
+    columns: Names,
+    n_columns: int,
+    name: str = "x",
+    absent: Any = None,
+    usual: str | None = None,
+) -> Data:
     """Rows whose columns must be those of other data: by name where both have names."""
     if isinstance(x, Data) and x.columns == columns and x.shape[1] == n_columns:
         return x
-    table = to_table(x, name, columns)
+    table = to_table(_with_reading(x, absent, usual), name, columns)
+    if columns is None and table.columns and set(table.columns) == set(numbered(n_columns)):
+        # Labels that only count the columns say where each belongs.
+        table = to_table(table, name, numbered(n_columns))
     if table.values.ndim == 1:
         table = replace(table, values=table.values[None])
     data = _checked(table, name)
@@ -56,12 +103,12 @@ def read_new_rows(x: Any, columns: Names, n_columns: int, name: str = "x") -> Da
     return data
 
 
-def refuse_sparse(data: Data, function: str) -> None:
-    if data.is_sparse:
-        raise InputError(
-            f"{function} does not take sparse data, which has two readings. If absent entries are "
-            "zeros, make the matrix dense first. If they are missing, use bayes_pca or prime_pca."
-        )
+def _with_reading(x: Any, absent: Any, usual: str | None) -> Any:
+    absent = None if absent is None else check_choice(absent, "absent", READINGS)
+    table = Table(x) if sparse.issparse(x) else x
+    if not (isinstance(table, Table) and sparse.issparse(table.values)):
+        return x
+    return replace(table, absent=absent or table.absent or usual)
 
 
 def _finite_sums(values: Array) -> Array | None:
@@ -88,13 +135,39 @@ def _checked(table: Table, name: str) -> Data:
     if values.shape[1] == 0:
         raise InputError(f"{name} has no columns.")
     if sparse.issparse(values):
+        if table.absent not in READINGS:
+            raise InputError(
+                f"{name} is sparse, which has two readings. If its absent entries are zeros, give "
+                'absent="zero". If they are missing, give absent="missing".'
+            )
+        table = replace(table, values=without_padding(values, name, table.absent))
+        if table.absent == "zero":
+            return _with_zeros(table, name)
         values = _observed_entries(table, name)
     else:
         # One sum of all cells answers for both NaN and Inf in the usual, complete case.
         sums = _finite_sums(values)
         if sums is None and np.isinf(values).any():
             raise _infinite(table, name, *np.argwhere(np.isinf(values))[0])
-    return Data(values, table.columns, table.rows, table.origin, sums)
+    absent = table.absent if sparse.issparse(values) else None
+    return Data(values, table.columns, table.rows, table.origin, absent, sums)
+
+
+def _with_zeros(table: Table, name: str) -> Data:
+    """Repeated entries add up, as they do in SciPy."""
+    matrix = table.values
+    if matrix.format != "csr" or not matrix.has_canonical_format:
+        matrix = matrix.tocsr(copy=True)
+        matrix.sum_duplicates()
+    with np.errstate(all="ignore"):
+        sums = matrix.sum(axis=0)
+    data = Data(matrix, table.columns, table.rows, table.origin, "zero", sums)
+    # Gaps among the zeros need every cell; and a small or crowded table is quicker that way.
+    if not np.isfinite(sums).all() or prod(matrix.shape) <= max(2**14, 2 * matrix.nnz):
+        return replace(
+            _checked(data.densified("Fitting zeros that have gaps"), name), absent="zero"
+        )
+    return data
 
 
 def _infinite(table: Table, name: str, row: int, column: int) -> InputError:

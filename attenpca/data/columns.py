@@ -94,6 +94,12 @@ def about_center(observed: ColumnSummary, counts: Array, center: Array) -> Colum
     return ColumnSummary(center, observed.size + offset, spread)
 
 
+def differ_by_rounding(summary: ColumnSummary, precision: float) -> Array:
+    """Columns, such as a total of proportions, that only rounding keeps from being constant."""
+    assert summary.spread is not None
+    return summary.spread <= 2 * precision * np.abs(summary.center)
+
+
 def too_few_to_be_constant(counts: Array, n: Any) -> Array:
     """A few equal cells, among many gaps, do not show that the rest would be equal too."""
     return (counts <= 10) & (2 * counts < n)

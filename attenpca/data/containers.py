@@ -1,8 +1,8 @@
 """Users' containers as float64 arrays, without importing the libraries that made them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError
-
-Names = tuple[str, ...] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +19,7 @@ class Table:
     """A dense or sparse matrix with names, accepted wherever data is.
 
     ``origin`` is the number by which messages call the first row or column: 1 for R.
+    ``absent`` says whether a sparse matrix's absent entries are "zero" or "missing", if known.
     """
 
     __module__ = "attenpca"
@@ -29,6 +28,7 @@ class Table:
     columns: Names = None
     rows: Names = None
     origin: int = 0
+    absent: str | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -50,24 +50,88 @@ def _listed(labels: list[str], count: int) -> str:
 
 
 def to_table(x: Any, name: str, wanted: Names = None) -> Table:
-    """``x`` as a float64 array or COO/CSR matrix; only the ``wanted`` columns if it has names."""
-    library = type(x).__module__.partition(".")[0]
+    """``x`` as a float64 array or sparse matrix; only the ``wanted`` columns if it has names."""
     if type(x) is np.ndarray and x.dtype.names is None:
         return Table(_from_array(x, name))
     if isinstance(x, Table):
         return _from_table(x, name, wanted)
     if sparse.issparse(x):
         return Table(_from_sparse(x, name))
-    if library == "polars" and hasattr(x, "collect"):
-        raise InputError(f"{name} is a lazy frame. Call .collect() on it first.")
-    if library == "polars" and hasattr(x, "columns"):
-        return _from_polars(x, name, wanted)
-    if hasattr(x, "iloc"):
-        return _from_pandas(x if x.ndim == 2 else x.to_frame().T, name, wanted)
+    if isinstance(x, Mapping):
+        values = _from_array(list(x.values()), name)
+        return _from_table(Table(values.T, tuple(x)), name, wanted)
     if getattr(getattr(x, "dtype", None), "names", None):
         chosen = [x.dtype.names[j] for j in _match(x.dtype.names, wanted, name)]
         return _from_columns([x[column] for column in chosen], tuple(chosen), None, name)
-    return Table(_from_array(x, name))
+    if hasattr(x, "coords") and hasattr(x, "to_pandas") and x.ndim in (1, 2):
+        x = x.to_pandas()
+    if any(hasattr(type(x), trait) for trait in ("columns", "iloc")):
+        return _from_frame(x, name, wanted)
+    return Table(_from_array(series_items(x), name))
+
+
+def by_row_names(basis: Table, columns: Names, name: str) -> Any:
+    """A basis with a row for each column of some data: in their order, where both have names."""
+    if basis.values.ndim == 1 or basis.shape[0] == 1 < basis.shape[1]:
+        basis = Table(basis.values.reshape(-1, 1), rows=basis.columns)
+    if basis.rows is None or columns is None:
+        return basis.values
+    return basis.values[_match(basis.rows, columns, name)]
+
+
+def column_names(x: Any) -> Names:
+    """Without reading the values."""
+    names: Any
+    if isinstance(x, Table):
+        names = x.columns
+    elif hasattr(x, "iloc"):
+        names = x.columns if x.ndim == 2 else x.index
+    elif hasattr(x, "coords") and hasattr(x, "to_pandas"):
+        names = x.indexes.get(x.dims[-1])
+    else:
+        names = getattr(x, "column_names", None) or getattr(x, "columns", None)
+        names = names or (
+            x if isinstance(x, Mapping) else getattr(getattr(x, "dtype", None), "names", None)
+        )
+    return None if names is None else tuple(map(str, names))
+
+
+def series_items(x: Any) -> Any:
+    """A Polars series as a list, where NumPy has no type for it."""
+    return x.to_list() if "Int128" in str(getattr(x, "dtype", "")) else x
+
+
+def _from_frame(x: Any, name: str, wanted: Names) -> Table:
+    from .frames import index_names, is_frame, read_frame
+
+    if not is_frame(x):
+        # A pandas series is one row, which its index names.
+        values = x.to_numpy(dtype=object) if not isinstance(x.dtype, np.dtype) else x.to_numpy()
+        row = Table(_from_array(values, name), index_names(x.index))
+        return _from_table(_with_numbered_columns(row, wanted), name, wanted)
+    frame = read_frame(x, name)
+    labelled = _with_numbered_columns(Table(frame.frame, frame.columns), wanted)
+    columns, chosen = labelled.columns, list(range(frame.frame.shape[1]))
+    if columns is not None and wanted is not None:
+        columns, chosen = wanted, _match(columns, wanted, name)
+    values = frame.numbers(
+        chosen, lambda index, kind: _not_numeric(name, labelled.column_label(index), kind)
+    )
+    if values is None:
+        items = [np.array(frame.series(index).to_list(), dtype=object) for index in chosen]
+        return _from_columns(items, columns, frame.rows, name)
+    return Table(values, columns, frame.rows)
+
+
+def _with_numbered_columns(table: Table, wanted: Names) -> Table:
+    """pandas' default labels name nothing, unless the fitted columns were numbers too."""
+    if table.columns is None and wanted and all(column.isdigit() for column in wanted):
+        return replace(table, columns=numbered(table.values.shape[-1]))
+    return table
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
 
 
 def _match(columns: tuple[str, ...], wanted: Names, name: str) -> list[int]:
@@ -138,41 +202,11 @@ def _from_columns(series: list[Any], columns: Names, rows: Names, name: str) -> 
     return table
 
 
-def _from_polars(frame: Any, name: str, wanted: Names) -> Table:
-    available = frame.get_columns()
-    series = [available[index] for index in _match(tuple(frame.columns), wanted, name)]
-    for column in series:
-        if not (column.dtype.is_numeric() or str(column.dtype) in ("Boolean", "Null")):
-            raise _not_numeric(name, repr(column.name), column.dtype)
-    columns = tuple(column.name for column in series)
-    return _from_columns([column.cast(float).to_numpy() for column in series], columns, None, name)
-
-
-def _pandas_names(index: Any) -> Names:
-    """None for the default 0, 1, 2, ..., which names nothing."""
-    if index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))):
-        return None
-    return tuple(map(str, index))
-
-
-def _from_pandas(frame: Any, name: str, wanted: Names) -> Table:
-    columns, rows = _pandas_names(frame.columns), _pandas_names(frame.index)
-    if columns is None and wanted and all(column.isdigit() for column in wanted):
-        columns = tuple(map(str, frame.columns))
-    if columns is not None and wanted is not None:
-        frame, columns = frame.iloc[:, _match(columns, wanted, name)], wanted
-    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
-        return Table(frame.to_numpy(dtype=np.float64, na_value=np.nan), columns, rows)
-    for index, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufO" or dtype.name == "category":
-            raise _not_numeric(name, Table(None, columns).column_label(index), dtype)
-    series = [column.to_numpy(dtype=object) for _, column in frame.items()]
-    return _from_columns(series, columns, rows, name)
-
-
 def _from_sparse(x: Any, name: str) -> Any:
     if x.dtype.kind not in "biuf" or x.ndim != 2:
         raise InputError(f"{name} must be a matrix of real numbers; got {x.ndim}-D {x.dtype}.")
+    if x.format in ("bsr", "dia"):
+        return x
     # Built from the parts, because astype and most conversions add up repeated cells.
     if x.format == "csr":
         values = x.data.astype(np.float64, copy=False)
@@ -191,18 +225,41 @@ def _from_table(table: Table, name: str, wanted: Names) -> Table:
         if names is not None and len(names) != count:
             raise InputError(f"{name} has {count} {kind}s but {len(names)} {kind} names.")
     if columns is not None and wanted is not None and columns != wanted:
-        chosen = _match(columns, wanted, name)
-        values, columns = _select_columns(values, chosen), wanted
-    return Table(values, columns, rows, table.origin)
+        values, columns = _select_columns(values, columns, wanted, name, table.absent), wanted
+    return Table(values, columns, rows, table.origin, table.absent)
 
 
-def _select_columns(values: Any, chosen: list[int]) -> Any:
+def _select_columns(
+    values: Any, columns: tuple[str, ...], wanted: tuple[str, ...], name: str, absent: str | None
+) -> Any:
+    """Where absent cells are missing, so are absent columns, as long as some are present."""
+    given = set(columns)
+    places = (
+        [j for j, column in enumerate(wanted) if column in given] if absent == "missing" else []
+    )
+    places = places or list(range(len(wanted)))
+    chosen = _match(columns, tuple(wanted[j] for j in places), name)
     if not sparse.issparse(values):
-        return values[:, chosen]
-    cells, position = values.tocoo(), np.full(values.shape[1], -1)
-    position[chosen] = np.arange(len(chosen))
+        selected = np.full((len(values), len(wanted)), np.nan)
+        selected[:, places] = values[:, chosen]
+        return selected
+    cells, position = without_padding(values, name, absent).tocoo(), np.full(values.shape[1], -1)
+    position[chosen] = places
     kept = position[cells.col] >= 0
     return sparse.coo_array(
         (cells.data[kept], (cells.row[kept], position[cells.col[kept]])),
-        shape=(values.shape[0], len(chosen)),
+        shape=(values.shape[0], len(wanted)),
     )
+
+
+def without_padding(values: Any, name: str, absent: str | None) -> Any:
+    """Blocks and diagonals are stored whole, so their zeros may or may not have been observed."""
+    if values.format not in ("bsr", "dia"):
+        return values
+    cells = values.tocoo()
+    if absent != "zero" and np.count_nonzero(cells.data) < values.nnz:
+        raise InputError(
+            f"{name} is in {values.format.upper()} format, which pads its entries with zeros that "
+            "cannot be told from observed ones. Build it as COO, CSR or CSC."
+        )
+    return _from_sparse(cells, name)

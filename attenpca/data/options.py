@@ -1,14 +1,16 @@
 """Checks of the arguments that are not data. Each returns the cleaned value."""
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import Array, Seed
-from ..runtime.errors import InputError
+from ..runtime.arrays import Array, Names, Seed
+from ..runtime.errors import InputError, RankError, warn
+from .containers import numbered, series_items
 
 # Of the strengths or mask rates in one search, each of which holds a subspace for every fold.
 MAX_GRID = 201
@@ -45,11 +47,13 @@ def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -
 
 def check_rank(rank: Any, largest: int, reason: str, name: str = "rank") -> int:
     if largest < 1:
-        raise InputError(f"No component can be fitted, as the largest possible rank is 0: {reason}")
+        message = f"No component can be fitted, as the largest possible rank is 0: {reason}"
+        raise RankError(message, 0)
     if not _is_whole(rank) or not 1 <= rank <= largest:
-        raise InputError(
+        raise RankError(
             f"{name} must be a whole number from 1 to {largest}; got {shown(rank)}. "
-            f"The largest possible rank is {largest}: {reason}"
+            f"The largest possible rank is {largest}: {reason}",
+            largest,
         )
     return int(rank)
 
@@ -124,7 +128,7 @@ def check_labels(labels: Any, name: str, n_rows: int) -> Array:
 
     That order makes the codes the same however the labels are spelt or sorted.
     """
-    values = np.asarray(labels)
+    values = np.asarray(series_items(labels))
     if values.shape != (n_rows,):
         raise InputError(
             f"{name} must hold one label for each of the {n_rows} rows; got shape {values.shape}."
@@ -154,3 +158,29 @@ def check_indices(indices: Any, name: str, count: int, origin: int = 0) -> Array
             f"got {shown(values[~valid][0])}."
         )
     return values.astype(np.intp) - origin
+
+
+def check_cells(
+    given: Any, name: str, labels: Names, count: int, origin: int, by: str | None
+) -> Array:
+    """Positions from 0 of rows or columns, given by position or by label."""
+    values = np.atleast_1d(np.asarray(series_items(given)))
+    if by == "position" or (by is None and (values.dtype.kind in "iuf" or not values.size)):
+        positions = check_indices(given, name, count, origin)
+        if by is None and labels and values.size and values.dtype.kind != "f":
+            distinct = np.unique(values)
+            if set(map(str, distinct)) <= set(labels) and any(
+                labels[v - origin] != str(v) for v in distinct
+            ):
+                warn(
+                    f"{name} was read as positions, but these numbers are labels too. "
+                    'Say which you mean with by="label" or by="position".'
+                )
+        return positions
+    known = Counter(labels or numbered(count))
+    position = {label: index for index, label in enumerate(labels or numbered(count))}
+    texts = [str(item) for item in (given if np.ndim(given) == 1 else [given])]
+    for text in texts:
+        if known[text] != 1:
+            raise InputError(f"{name} has the label {text!r}, which names none or several of them.")
+    return np.array([position[text] for text in texts], dtype=np.intp)

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..runtime.arrays import CACHE_CELLS, Array, slices, squared_norms
 from ..runtime.threads import all_blas_threads, join_blocks, sum_blocks
 from .cells import with_nan
+from .sparse_zeros import ZeroRows
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class Rows:
     near_origin: bool = False
 
     def standardize(self, values: Array) -> Array:
-        z = values[:, self.live] - self.center
+        z = (values if isinstance(values, np.ndarray) else values.toarray())[
+            :, self.live
+        ] - self.center
         return z if self.divisor is None else np.divide(z, self.divisor, out=z)
 
     @cached_property
@@ -75,6 +79,12 @@ class Rows:
         """All the rows at once, with NaN where missing, for data that is small or wide."""
         values = self.values
         return self.standardize(values if isinstance(values, np.ndarray) else with_nan(values))
+
+    @cached_property
+    def zeros(self) -> ZeroRows:
+        """For sparse values whose absent entries are zeros."""
+        values = self.values if isinstance(self.live, slice) else self.values[:, self.live]
+        return ZeroRows.of(values, self.center, self.divisor)
 
     def collect(self, function: Callable[[Array], tuple[Array, ...]]) -> list[Array]:
         """``function``'s arrays for each block as it is stored, joined along their last axis."""
@@ -103,10 +113,14 @@ class Rows:
         return root
 
     def scores(self, basis: Array) -> Array:
+        if sparse.issparse(self.values):
+            return self.zeros.scores(basis)
         return self.collect(lambda block: ((self.standardize(block) @ basis.T).T,))[0].T
 
     def losses(self, basis: Array) -> Array:
         """Each row's squared distance from the subspace."""
+        if sparse.issparse(self.values):
+            return self.project(basis)[1]
 
         def of_block(block: Array) -> tuple[Array]:
             z = self.standardize(block)
@@ -117,6 +131,9 @@ class Rows:
 
     def project(self, basis: Array) -> tuple[Array, Array]:
         """The scores and, in the same pass, the losses to within rounding of the rows' size."""
+        if sparse.issparse(self.values):
+            scores = self.zeros.scores(basis)
+            return scores, np.maximum(self.zeros.row_squares - squared_norms(scores), 0)
         if "resident" in self.__dict__:
             scores, squares = self.resident @ basis.T, squared_norms(self.resident)
             return scores, np.maximum(squares - squared_norms(scores), 0)

@@ -1,6 +1,5 @@
 """Data made ready to fit: rows and columns with no say set aside, centre and units found."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,14 +21,16 @@ from .checked import Data
 from .columns import (
     ColumnSummary,
     about_center,
+    differ_by_rounding,
     summarize_complete,
     summarize_observed,
     too_few_to_be_constant,
     with_typical,
 )
-from .containers import Table, to_table
+from .containers import to_table
 from .options import check_rank, shown
 from .rows import Rows
+from .sparse_zeros import summarize_zeros
 from .weights import check_weights, weighting
 
 
@@ -104,6 +105,8 @@ def prepare(data: Data, center: Any, scale: Any, weights: Any = None) -> Prepare
     center, scale = _flag_or_vector(center, "center", data), _flag_or_vector(scale, "scale", data)
     centered, scaled, p = center is True, scale is True, data.shape[1]
     origin = None if centered else np.zeros(p) if center is False else center
+    if origin is not None and data.blank is not None:
+        origin = origin * ~data.blank
     given = None if weights is None else check_weights(weights, data)
     entries, kept, counts = _rows_with_a_say(data, given)
     n = entries.shape[0]
@@ -113,7 +116,10 @@ def prepare(data: Data, center: Any, scale: Any, weights: Any = None) -> Prepare
         if counts is None:
             sums = data.sums if entries is data.values else None
             effective = None if relative is None else weighting(np.ones(n), relative)
-            summary = summarize_complete(entries, sums, effective, origin, scaled)
+            if isinstance(entries, np.ndarray):
+                summary = summarize_complete(entries, sums, effective, origin, scaled)
+            else:
+                summary = summarize_zeros(entries, effective, origin, scaled)
         else:
             observed = summarize_observed(entries, counts, scaled)
             unknown = (observed.size == 0) & too_few_to_be_constant(counts, n)
@@ -123,13 +129,16 @@ def prepare(data: Data, center: Any, scale: Any, weights: Any = None) -> Prepare
 
     varies = summary.size > 0
     all_vary = bool(varies.all())
-    if scaled and not all_vary:
-        raise InputError(
-            f"Column {data.column_labels(np.flatnonzero(~varies))} of x is constant where "
-            "observed, so it cannot be scaled. Leave it out, or use scale=False."
-        )
-    fixed = np.ones(p) if isinstance(scale, bool) else scale
-    divisor: Array = fixed if summary.spread is None else summary.spread
+    divisor: Array = np.ones(p) if isinstance(scale, bool) else scale
+    if summary.spread is not None:
+        constant = differ_by_rounding(summary, data.precision)
+        refused = constant if data.blank is None else constant & ~data.blank
+        if refused.any():
+            raise InputError(
+                f"Column {data.column_labels(np.flatnonzero(refused))} of x is constant where "
+                "observed, so it cannot be scaled. Leave it out, or use scale=False."
+            )
+        divisor = np.where(constant, 1, summary.spread)
     unit = _working_unit(summary, None if isinstance(scale, bool) else scale)
     live = slice(None) if all_vary else np.flatnonzero(varies)
     plain = scale is False and unit == 1
@@ -149,12 +158,12 @@ def _flag_or_vector(value: Any, name: str, data: Data) -> Any:
     rule = f"{name} must be True or False, or a number for each of the {p} columns"
     if value is None or (np.isscalar(value) and (p > 1 or isinstance(value, str))):
         raise InputError(f"{rule}; got {shown(value)}.")
-    if isinstance(value, Mapping):
-        value = Table(list(value.values()), tuple(value))
     numbers = to_table(value, name, data.columns).values
     if not isinstance(numbers, np.ndarray) or numbers.size != p:
         raise InputError(f"{rule}; got shape {numbers.shape}.")
     numbers = with_nan(numbers.ravel())
+    if data.blank is not None:
+        numbers[data.blank] = 1
     valid = np.isfinite(numbers) & ((numbers > 0) | (name == "center"))
     for column in np.flatnonzero(~valid)[:1]:
         raise InputError(

@@ -49,7 +49,8 @@ def fit_plan(
         shift = np.zeros(p) if keep_center else stack.means[0]
         spread = np.ones(p) if stack.spreads is None else stack.spreads[0]
         center = center + everywhere(shift * unit) * scale
-        scale = scale if stack.spreads is None else scale * spread
+        scale = scale.copy()
+        scale[prepared.live] *= spread
         predictor = best_predictor(sample.fitted, sample.observed, sample.weights)
         offset, factor = (sample.offset - shift) / spread, sample.factor / spread
         scores, row_loss = project_cells(predictor, sample.observed.cells, basis, factor, offset)
@@ -65,6 +66,7 @@ def fit_plan(
         fields["model"] = _kept_covariance(prepared, stack)
     if unit != 1:
         scores, row_loss = scores * unit, row_loss * unit * unit
+    outside = stack.covariances.outside(basis)
     fit = Fit(
         loadings=everywhere(basis).T,
         scores=_on_all_rows(prepared, scores),
@@ -81,6 +83,12 @@ def fit_plan(
         columns=prepared.data.columns,
         rows=prepared.data.rows,
         weights=prepared.given_weights,
+        absent=prepared.data.absent,
+        blank=prepared.data.blank,
+        covariances=None
+        if plan.is_pca[outcome.chosen[0]]
+        else everywhere(stack.covariances.times(basis[None])[0]).T * unit * unit,
+        outside=None if outside is None else outside * unit * unit if unit != 1 else outside,
         **fields | _choice(plan, outcome.chosen[0], losses) | outcome.fields,
     )
     if fit.weights is not None and not fit.weights.all():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.expected import sample_of
+from ..covariance.choice import sample_of
 from ..data.cells import row_counts
 from ..data.checked import read_data
 from ..data.standardized import Prepared, prepare
@@ -22,7 +22,13 @@ from .assemble import fit_plan, noted
 
 @one_blas_thread()
 def bayes_pca(
-    x: Any, rank: int, *, weights: Any = None, center: Any = True, scale: Any = False
+    x: Any,
+    rank: int,
+    *,
+    weights: Any = None,
+    absent: str | None = None,
+    center: Any = True,
+    scale: Any = False,
 ) -> Fit:
     """PCA of the covariance that is expected, given the observed cells.
 
@@ -34,6 +40,7 @@ def bayes_pca(
     x : n × p array or frame with NaN or null where missing, or a SciPy sparse matrix whose stored
         entries are the observed cells.
     rank : the number of components.
+    absent : "zero" reads a sparse matrix's absent entries as zeros instead.
     weights : a sampling weight for each row, as for ``fit_projector``.
     center, scale : subtract each column's mean; divide by its standard deviation. Both allow for
         the missing cells. Either may be a number for each column instead.
@@ -46,12 +53,12 @@ def bayes_pca(
     >>> sin_theta(fit, truth.loadings) < 0.2
     True
     """
-    prepared = prepare(read_data(x), center, scale, weights)
+    prepared = prepare(read_data(x, absent=absent, usual="missing"), center, scale, weights)
     settings = {"estimator": "bayes_pca", "rank": prepared.check_rank(rank)}
     plan = bayes_plan(prepared, settings)
     fit = fit_plan(plan, "bayes", settings)
     p, ones = prepared.shape[1], prepared.weighting(np.ones((1, prepared.shape[0])))
-    if prepared.complete:
+    if prepared.complete and not prepared.data.is_sparse:
         observed = observe(prepared)
         ((_, fitted),) = fit_cells(observed, ones, plan.rank)
         offset, factor = observed.offset * prepared.unit, observed.factor * prepared.unit
@@ -59,7 +66,7 @@ def bayes_pca(
         model = predictor.stored(offset, factor, prepared.live, len(fit.center))
         fit = replace(fit, model=model)
     # A full covariance rests on the rows that observe both of two columns.
-    share = row_counts(prepared.rows.values).mean() / len(fit.center)
+    share = 1 if prepared.complete else row_counts(prepared.rows.values).mean() / len(fit.center)
     supported = _supported(fit, ones.sum() * share ** (1 + isinstance(fit.model, FullModel)), p)
     if supported < min(fit.rank, p - 1):
         note = (

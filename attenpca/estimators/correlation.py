@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..covariance.choice import sample_of
 from ..covariance.complete import WideSample
-from ..covariance.expected import sample_of
 from ..covariance.sample import Stack
-from ..data.checked import read_data, refuse_sparse
+from ..data.checked import read_data
 from ..data.standardized import Prepared, prepare
 from ..linalg.subspace import orthonormal
 from ..results.fit import Fit
@@ -19,14 +19,14 @@ from .assemble import fit_plan
 
 
 @one_blas_thread()
-def correlation_pca(x: Any, rank: int, *, center: Any = True, scale: Any = False) -> Fit:
+def correlation_pca(
+    x: Any, rank: int, *, absent: str | None = None, center: Any = True, scale: Any = False
+) -> Fit:
     """The correlation matrix's leading vectors, mapped back to the data's units.
 
     Unlike ``fit_projector(scale=True)``, it is scored in the same units as unscaled PCA.
     """
-    data = read_data(x)
-    refuse_sparse(data, "correlation_pca")
-    prepared = prepare(data, center, scale)
+    prepared = prepare(read_data(x, absent=absent), center, scale)
     settings = {"estimator": "correlation_pca", "rank": prepared.check_rank(rank)}
     return fit_plan(correlation_plan(prepared, settings), "correlation", settings)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.expected import sample_of
+from ..covariance.choice import sample_of
 from ..covariance.sample import Stack
-from ..data.checked import read_data, refuse_sparse
+from ..data.checked import Data, read_data
 from ..data.options import check_count, check_positive
 from ..data.standardized import Prepared, prepare
 from ..linalg.eigen import leading_by_products
@@ -29,6 +29,7 @@ def hetero_pca(
     *,
     max_iter: int = 1000,
     tol: float = 1e-9,
+    absent: str | None = None,
     center: Any = True,
     scale: Any = False,
 ) -> Fit:
@@ -38,7 +39,7 @@ def hetero_pca(
     approximation, until no entry changes by more than ``tol`` times the largest variance.
     """
     max_iter, tol = check_count(max_iter, "max_iter"), check_positive(tol, "tol", zero=True)
-    prepared = prepare_for_matrices(x, center, scale, "hetero_pca")
+    prepared = prepare(read_for_matrices(x, absent, "hetero_pca"), center, scale)
     rank = prepared.check_rank(rank)
     settings = {"estimator": "hetero_pca", "rank": rank, "max_iter": max_iter, "tol": tol}
     return fit_plan(hetero_plan(prepared, settings), "hetero", settings)
@@ -74,12 +75,11 @@ class Hetero(Candidates):
         return basis, n_iter, converged
 
 
-def prepare_for_matrices(x: Any, center: Any, scale: Any, function: str) -> Prepared:
-    data = read_data(x)
-    refuse_sparse(data, function)
+def read_for_matrices(x: Any, absent: str | None, function: str) -> Data:
+    data = read_data(x, absent=absent)
     if data.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"{function} needs p × p matrices, and x has {data.shape[1]} columns; the limit is "
             f"{MAX_COLUMNS}. Use fit_projector, which has no such limit."
         )
-    return prepare(data, center, scale)
+    return data.densified(function)

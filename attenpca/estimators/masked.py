@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.expected import sample_of
+from ..covariance.choice import sample_of
 from ..covariance.pooling import Layout, check_layout
 from ..covariance.sample import Stack
 from ..data.checked import read_covariance
+from ..data.grids import with_blanks
 from ..data.options import MAX_GRID, check_count, check_fraction, check_fractions, check_rank
-from ..data.standardized import Prepared
+from ..data.standardized import Prepared, prepare
 from ..linalg.subspace import Subspaces
 from ..results.fit import Fit
 from ..runtime.arrays import Array, Seed
@@ -20,7 +21,7 @@ from ..runtime.threads import one_blas_thread
 from ..selection.candidates import Candidates, Plan, Solved
 from ..selection.holdout import check_holdout
 from .assemble import fit_plan
-from .hetero import MAX_COLUMNS, prepare_for_matrices
+from .hetero import MAX_COLUMNS, read_for_matrices
 from .masked_loss import Minimum, minimise
 
 RATES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -38,6 +39,7 @@ def masked_target_pca(
     groups: Any = None,
     validation: Any = None,
     max_iter: int = 1000,
+    absent: str | None = None,
     center: Any = True,
     scale: Any = False,
     rng: Seed = 0,
@@ -51,7 +53,7 @@ def masked_target_pca(
     block : columns are masked in contiguous runs of this length; 1 masks single coordinates.
     layout : the columns' shape; blocks are then tiles with sides of ``block``.
     max_iter : the most steps of each descent.
-    x, rank, folds, groups, validation, center, scale, rng : as for ``fit_projector``.
+    x, rank, folds, groups, validation, absent, center, scale, rng : as for ``fit_projector``.
     """
     block, max_iter = check_count(block, "block"), check_count(max_iter, "max_iter")
     searching = isinstance(mask_rate, str) and mask_rate == "cv"
@@ -59,7 +61,8 @@ def masked_target_pca(
         RATES if searching else mask_rate, "mask_rate", below=True, limit=MAX_GRID
     )
     rates = np.union1d(given, [0.0]) if given.ndim else given[None]
-    prepared = prepare_for_matrices(x, center, scale, "masked_target_pca")
+    data = read_for_matrices(x, absent, "masked_target_pca")
+    prepared = prepare(data if layout is None else with_blanks(data), center, scale)
     p = prepared.data.shape[1]
     shape = None if layout is None else check_layout(layout, p)
     holdout = check_holdout(prepared.data, folds, groups, validation, rng)

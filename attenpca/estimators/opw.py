@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..covariance.expected import sample_of
+from ..covariance.choice import sample_of
 from ..covariance.sample import Stack
 from ..data.cells import Cells
 from ..data.checked import Data, read_data
@@ -25,14 +25,16 @@ MAX_COLUMNS = 25_000
 
 
 @one_blas_thread()
-def opw_pca(x: Any, rank: int, *, center: Any = True, scale: Any = False) -> Fit:
+def opw_pca(
+    x: Any, rank: int, *, absent: str | None = None, center: Any = True, scale: Any = False
+) -> Fit:
     """Leading eigenvectors of the pairwise-complete covariance (Zhu, Wang and Samworth 2022).
 
     Each product of two columns is averaged over the rows that observe both. It needs p² memory,
     so it takes at most 25,000 columns. Arguments are as for ``bayes_pca``, except that ``center``
     and ``scale`` use the observed cells alone, and that there are no weights.
     """
-    data = read_data(x)
+    data = read_data(x, absent=absent, usual="missing").with_dense_zeros("opw_pca")
     refuse_too_wide(data)
     prepared = prepare(data, center, scale)
     settings = {"estimator": "opw_pca", "rank": prepared.check_rank(rank)}

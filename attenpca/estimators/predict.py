@@ -1,14 +1,14 @@
 """Using a fit on rows: scores, reconstructions, losses and predicted cells."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..data.cells import Block, Cells, observed_entries, rescaled, to_cells, with_nan
-from ..data.checked import Data, read_new_rows
-from ..data.containers import to_table
-from ..data.options import check_indices
+from ..data.checked import MAX_DENSE_CELLS, Data, read_new_rows
+from ..data.containers import Table, by_row_names, column_names, numbered, to_table
+from ..data.grids import with_blanks
+from ..data.options import check_cells, check_choice
 from ..data.rows import Rows
 from ..data.weights import weighting
 from ..gaps.factor_prediction import from_components
@@ -19,60 +19,84 @@ from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.threads import map_blocks, one_blas_thread
 
-MAX_DENSE_CELLS = 250_000_000
-
 
 @one_blas_thread()
-def transform(fit: Fit, x: Any) -> Array:
+def transform(fit: Fit, x: Any, *, absent: str | None = None) -> Array:
     """Scores of the rows of ``x``, n × k.
 
     Missing cells are first filled with their conditional mean under the fit, so sparse rows get
     shrunken scores. A row with nothing observed gets NaN. Columns are matched by name where both
-    sides have names, and a vector is one row.
+    sides have names, and a vector is one row. ``absent`` says whether a sparse matrix's absent
+    entries are "zero" or "missing", unless the fit already knows.
     """
-    return _scores(fit, read_for(fit, x))
+    return _scores(fit, read_for(fit, x, absent))
 
 
 @one_blas_thread()
-def reconstruct(fit: Fit, x: Any) -> Array:
-    """The rows of ``x`` projected on the subspace, in the data's units; the centre if empty."""
-    data = read_for(fit, x)
+def reconstruct(fit: Fit, x: Any, *, absent: str | None = None) -> Array:
+    """The rows of ``x`` projected on the subspace, in the data's units; the centre if empty.
+
+    The columns are the fitted ones, in the order that ``x`` has them.
+    """
+    data = read_for(fit, x, absent)
     refuse_dense_result(data, "reconstruct")
-    return from_scores(fit, _scores(fit, data))
+    return from_scores(fit, _scores(fit, data))[:, callers_order(fit, x)]
 
 
-def residuals(fit: Fit, x: Any) -> Array:
+def residuals(fit: Fit, x: Any, absent: str | None = None) -> Array:
     """The rows less their reconstruction; NaN where missing."""
-    data = read_for(fit, x)
+    data = read_for(fit, x, absent).densified("residuals")
     rows = reconstruct(fit, data)
-    return np.subtract(with_nan(data.values), rows, out=rows)
+    return np.subtract(with_nan(data.values), rows, out=rows)[:, callers_order(fit, x)]
+
+
+def callers_order(fit: Fit, x: Any) -> Any:
+    """Puts the fit's columns in the order that ``x`` has them, if it names them all."""
+    given, fitted = column_names(x), fit.columns or numbered(len(fit.center))
+    if given is None or given == fitted:
+        return slice(None)
+    position = {name: index for index, name in enumerate(fitted)}
+    order = [position[name] for name in given if name in position]
+    return order if len(order) == len(fitted) else slice(None)
+
+
+def blanked(fit: Fit, rows: Array) -> Array:
+    if fit.blank is not None:
+        rows[..., fit.blank] = np.nan
+    return rows
 
 
 def from_scores(fit: Fit, scores: Array) -> Array:
     rows = np.nan_to_num(scores) @ (fit.loadings.T * fit.scale)
     rows += fit.center
-    return rows
+    return blanked(fit, rows)
 
 
 @one_blas_thread()
-def reconstruction_loss(fit: Fit, x: Any) -> Array:
+def reconstruction_loss(fit: Fit, x: Any, *, absent: str | None = None) -> Array:
     """Each row's squared error on its observed cells, in the fit's scaled units; NaN if empty."""
-    data = read_for(fit, x)
+    data = read_for(fit, x, absent)
     if data.complete:
         return _rows(fit, data).losses(fit.loadings.T)
     return scores_and_losses(fit, data)[1]
 
 
 @one_blas_thread()
-def predict_cells(fit: Fit, x: Any, rows: Any, columns: Any) -> Array:
+def predict_cells(
+    fit: Fit, x: Any, rows: Any, columns: Any, *, by: str | None = None, absent: str | None = None
+) -> Array:
     """Predictions for the cells (``rows[i]``, ``columns[i]``), from the observed cells of ``x``.
 
-    Nothing n × p is built. Indices count from 0, and columns are in the fit's order. A missing
-    cell gets what ``impute`` would give it; an observed one gets the model's value, not its own.
+    Nothing n × p is built. A missing cell gets what ``impute`` would give it; an observed one gets
+    the model's value, not its own.
+
+    Text is a label. Numbers are positions from 0, with columns in the fit's order, unless ``by`` is
+    "label"; where the labels are numbers too, say which you mean with "label" or "position".
     """
-    data = read_for(fit, x)
-    rows = check_indices(rows, "rows", data.shape[0], data.origin)
-    columns = check_indices(columns, "columns", data.shape[1], data.origin)
+    data = read_for(fit, x, absent)
+    by = None if by is None else check_choice(by, "by", ("label", "position"))
+    rows = check_cells(rows, "rows", data.rows, data.shape[0], data.origin, by)
+    columns = check_cells(columns, "columns", fit.columns, data.shape[1], data.origin, by)
     if len(rows) != len(columns):
         raise InputError(
             f"rows and columns are paired, so they must have one length; got {len(rows)} and "
@@ -81,11 +105,11 @@ def predict_cells(fit: Fit, x: Any, rows: Any, columns: Any) -> Array:
     needed, position = np.unique(rows, return_inverse=True)
     predictor, values = predictor_for(fit), np.empty(len(rows))
     order = np.argsort(position)
-    for block in cells_for(fit, data.take(needed)).blocks:
+    for block in cells_for(fit, data.take(needed).with_dense_zeros("predict_cells")).blocks:
         own = order[slice(*np.searchsorted(position[order], [block.rows.start, block.rows.stop]))]
         local = position[own] - block.rows.start
         values[own] = predictor.predict(block, local, columns[own]) * (block.counts[local] > 0)
-    return fit.center[columns] + values * to_data_units(fit)[columns]
+    return blanked(fit, fit.center.copy())[columns] + values * to_data_units(fit)[columns]
 
 
 def sin_theta(a: Any, b: Any) -> float:
@@ -93,22 +117,25 @@ def sin_theta(a: Any, b: Any) -> float:
 
     The bases need not be orthonormal. The distance runs from 0 to √k.
     """
-    first, second = _basis(a, "a"), _basis(b, "b")
+    given = [
+        Table(each.loadings, rows=each.columns) if isinstance(each, Fit) else to_table(each, name)
+        for each, name in ((a, "a"), (b, "b"))
+    ]
+    names = (
+        given[0].rows if given[0].values.ndim == 2 and given[0].shape[0] > 1 else given[0].columns
+    )
+    first, second = (
+        _basis(by_row_names(each, names if each is given[1] else None, name), name)
+        for each, name in zip(given, "ab", strict=True)
+    )
     if first.shape != second.shape:
         raise InputError(
             f"a and b must have one shape, p × k; got {first.T.shape} and {second.T.shape}."
         )
-    if isinstance(a, Fit) and isinstance(b, Fit) and a.columns and b.columns:
-        named = replace(to_table(second, "b"), columns=b.columns)
-        second = to_table(named, "b", a.columns).values
     return float(distance(first, second))
 
 
-def _basis(given: Any, name: str) -> Array:
-    if isinstance(given, Fit):
-        return given.loadings.T
-    values = to_table(given, name).values
-    values = values[:, None] if values.ndim == 1 else values
+def _basis(values: Any, name: str) -> Array:
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.size:
         sizes = np.abs(values).max(axis=0)
         if np.isfinite(sizes).all() and sizes.all() and len(sizes) <= len(values):
@@ -121,8 +148,9 @@ def _basis(given: Any, name: str) -> Array:
     )
 
 
-def read_for(fit: Fit, x: Any) -> Data:
-    return read_new_rows(x, check_fit(fit).columns, len(fit.center))
+def read_for(fit: Fit, x: Any, absent: str | None = None) -> Data:
+    data = read_new_rows(x, check_fit(fit).columns, len(fit.center), "x", absent, fit.absent)
+    return data if fit.blank is None or data.blank is fit.blank else with_blanks(data, fit.blank)
 
 
 def refuse_dense_result(data: Data, function: str, copies: int = 1) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from ..covariance.sample import Stack
 from ..data.cells import row_counts
 from ..data.checked import read_data
-from ..data.containers import to_table
+from ..data.containers import Table, by_row_names, to_table
 from ..data.options import check_count, check_flag, check_positive
 from ..data.standardized import Prepared, prepare
 from ..linalg.subspace import distance, orthonormal
@@ -44,6 +44,7 @@ def prime_pca(
     max_iter: int = 1000,
     tol: float = 1e-5,
     accelerate: bool = False,
+    absent: str | None = None,
     center: Any = True,
     scale: Any = False,
 ) -> Fit:
@@ -51,7 +52,7 @@ def prime_pca(
 
     Parameters
     ----------
-    x, rank, center, scale : as for ``opw_pca``.
+    x, rank, absent, center, scale : as for ``opw_pca``.
     init : a p × rank basis or a fit to start from; by default, the OPW estimate.
     sigma : the row screen. A row with observed columns J is used when |J| > rank and the smallest
         singular value of the basis on J is at least √(|J|/p)/sigma.
@@ -70,7 +71,7 @@ def prime_pca(
         "tol": check_positive(tol, "tol", zero=True),
         "accelerate": check_flag(accelerate, "accelerate"),
     }
-    data = read_data(x)
+    data = read_data(x, absent=absent, usual="missing").with_dense_zeros("prime_pca")
     if init is None:
         refuse_too_wide(data)
     prepared = prepare(data, center, scale)
@@ -174,10 +175,10 @@ def _accelerated(problem: Problem, start: Array, max_iter: int, tol: float) -> _
 
 def _read_init(init: Any, prepared: Prepared, rank: int) -> Array:
     columns = prepared.data.columns
-    if isinstance(init, Fit) and columns and init.columns and init.columns != columns:
-        raise InputError("init was fitted to other columns than those of x, or in another order.")
-    basis = init.loadings if isinstance(init, Fit) else to_table(init, "init").values
-    basis = basis[:, None] if basis.ndim == 1 else basis
+    given = (
+        Table(init.loadings, rows=init.columns) if isinstance(init, Fit) else to_table(init, "init")
+    )
+    basis = by_row_names(given, columns, "init")
     shape = (prepared.data.shape[1], rank)
     if not isinstance(basis, np.ndarray) or basis.shape != shape:
         raise InputError(f"init must be a dense matrix of shape {shape}; got shape {basis.shape}.")

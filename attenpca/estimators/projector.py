@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.expected import sample_of
-from ..data.checked import read_data, refuse_sparse
+from ..covariance.choice import sample_of
+from ..data.checked import read_data
+from ..data.grids import with_blanks
 from ..data.standardized import Prepared, prepare
 from ..results.fit import Fit
 from ..runtime.arrays import Array, Seed
@@ -31,6 +32,7 @@ def fit_projector(
     groups: Any = None,
     validation: Any = None,
     weights: Any = None,
+    absent: str | None = None,
     center: Any = True,
     scale: Any = False,
     rng: Seed = 0,
@@ -45,13 +47,14 @@ def fit_projector(
         used as it is, and 0 is PCA. Ties go to the smaller strength.
     path : "direct" allows 0 ≤ α ≤ 1; "mask" allows α < 1/2, which masking inputs can produce.
     layout : the columns' shape, such as (256,) or (8, 8), last axis fastest. It adds neighbour
-        pooling to the search, for at most 4096 columns.
+        pooling to the search, for at most 4096 columns. Columns that are never observed stay blank.
     window : with a layout, a fixed pooling width; searched when None.
     folds : a number of folds (fewer are used if rows are fewer), or a fold label for each row.
     groups : a label for each row; rows of one group share a fold.
     validation : rows on which to choose, in place of folds. They are not fitted.
     weights : a sampling weight for each row. Only their ratios matter, and a row of weight 0 gets
         scores but has no say.
+    absent : for a sparse matrix, whether its absent entries are "zero" or "missing".
     center, scale : subtract each column's mean; divide by its standard deviation. Either may be a
         number for each column instead. On standardised columns diagonal attenuation does nothing,
         and α is reported as 0.
@@ -64,13 +67,16 @@ def fit_projector(
     >>> fit.loadings.shape, fit.path.alpha.shape
     ((20, 2), (21,))
     """
-    data = read_data(x)
-    refuse_sparse(data, "fit_projector")
+    data = read_data(x, absent=absent)
     options = check_strength_options(alpha, path, layout, window, data.shape[1])
+    if layout is not None:
+        data = with_blanks(data)
     holdout = check_holdout(data, folds, groups, validation, rng)
     prepared = prepare(data, center, scale, weights)
     kinds = strength_candidates(options, prepared)
     searching = sum(len(kind.alpha) for kind in kinds) > 1
+    if searching and data.is_sparse and not data.complete:
+        data.refuse_dense("Searching alpha")
     rank = holdout.check_rank(prepared, rank) if searching else prepared.check_rank(rank)
     plan = _plan(prepared, rank, kinds)
     method = "pca" if options["alpha"] == 0 else path

@@ -1,15 +1,18 @@
 """Fitting again as a fit was made, from its recorded settings."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from inspect import signature
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..data.checked import Data
+from ..data.checked import Data, read_new_rows
+from ..data.grids import with_blanks
 from ..data.options import check_choice, check_flag
 from ..data.standardized import Prepared, prepare
-from ..results.fit import Fit
+from ..results.fit import Fit, check_fit
 from ..runtime.errors import InputError
 from ..selection.candidates import Plan
 from .bayes import bayes_pca, bayes_plan
@@ -17,7 +20,6 @@ from .correlation import correlation_pca, correlation_plan
 from .hetero import hetero_pca, hetero_plan
 from .masked import masked_plan, masked_target_pca
 from .opw import opw_pca, opw_plan
-from .predict import read_for
 from .prime import prime_pca, prime_plan
 from .projector import fit_projector, projector_plan
 
@@ -33,14 +35,18 @@ ESTIMATORS: dict[str, tuple[Callable[..., Fit], PlanMaker]] = {
 }
 
 
-def refit(fit: Fit, x: Any, *, retune: bool = True, **changes: Any) -> Fit:
+def refit(
+    fit: Fit, x: Any, *, retune: bool = True, absent: str | None = None, **changes: Any
+) -> Fit:
     """Fit ``x`` with the estimator and options of ``fit``, and any ``changes`` to them.
 
     With ``retune=False`` the strength, window or mask rate that was chosen is held. It is also held
     if it was chosen on a validation set, unless a new one is given. Fold labels and groups carry
     over only to data with as many rows. A weighted fit needs ``weights`` again.
     """
-    data = read_for(fit, x)
+    data = read_new_rows(x, check_fit(fit).columns, len(fit.center), "x", absent, fit.absent)
+    data = replace(data, absent=absent or data.absent or fit.absent)
+    data = data if fit.blank is None else with_blanks(data)
     if fit.weights is not None and "weights" not in changes:
         raise InputError("The fit used weights. Give those of the rows of x, or weights=None.")
     options = options_of(fit, check_flag(retune, "retune"), changes.get("validation") is not None)
@@ -51,8 +57,12 @@ def refit(fit: Fit, x: Any, *, retune: bool = True, **changes: Any) -> Fit:
             )
         if np.ndim(options["folds"]):
             options["folds"] = int(np.max(options["folds"])) + 1
+    check_choice(options["estimator"], "The fit's estimator", ESTIMATORS)
+    takes = signature(ESTIMATORS[options["estimator"]][0]).parameters
+    for name in changes.keys() - takes.keys():
+        raise InputError(f"{options['estimator']} has no option {name!r}.")
     options |= changes
-    estimator = check_choice(options.pop("estimator"), "The fit's estimator", ESTIMATORS)
+    estimator = options.pop("estimator")
     return ESTIMATORS[estimator][0](data, options.pop("rank"), **options)
 
 
@@ -73,5 +83,7 @@ def plan_of(fit: Fit, data: Data, retune: bool) -> Plan:
     # A search that the fit skipped is skipped again.
     if fit.path is None and "alpha" in options and not isinstance(options["alpha"], Real):
         options["alpha"] = fit.alpha
+    if options["estimator"] not in ("fit_projector", "bayes_pca", "correlation_pca"):
+        data = data.with_dense_zeros("bootstrap")
     prepared = prepare(data, options["center"], options["scale"], fit.weights)
     return ESTIMATORS[options["estimator"]][1](prepared, options)

@@ -18,7 +18,16 @@ from ..runtime.arrays import Array, Seed
 from ..runtime.batches import MAX_JOBS, check_executor
 from ..runtime.errors import ConvergenceWarning, InputError, silenced, warn
 from ..runtime.threads import one_blas_thread
-from .alignment import Aligned, Replicates, aligned, joined, matched, matching
+from .alignment import (
+    Aligned,
+    Replicates,
+    aligned,
+    joined,
+    matched,
+    matching,
+    regression_errors,
+    separations,
+)
 from .design import check_design
 from .replicates import Components, Refits, Resampler, replicate
 
@@ -38,6 +47,7 @@ class Bootstrap(Record):
     alpha : each replicate's strength.
     angles : each replicate's sin Θ distance from the reference's subspace.
     next_variance : the variance of the first component left out, or 0.
+    cut_gap : how many standard errors that lies below the last one kept.
     limit_loadings, limit_variances, limit_shares : what the replicates estimate: the reference's
         values, less the priors' shrinkage where cells are missing.
     observed_shares : the share of rows in which each column is observed.
@@ -69,6 +79,7 @@ class Bootstrap(Record):
     effective_rows: float
     effective_units: float
     least_spread: Array
+    cut_gap: float
 
     def __repr__(self) -> str:
         units = "rows" if self.n_units == self.n_rows else "groups"
@@ -87,6 +98,7 @@ def bootstrap(
     groups: Any = None,
     strata: Any = None,
     retune: bool = True,
+    absent: str | None = None,
     rng: Seed = 0,
     executor: Executor | None = None,
 ) -> Bootstrap:
@@ -99,6 +111,7 @@ def bootstrap(
     strata : a label for each row of a stratified sample. Rows, or groups, are drawn within them.
     retune : search again in each replicate for whatever the fit searched, with copies of a row in
         one fold. A choice made on a validation set is always held.
+    absent : as for ``transform``.
     executor : any ``concurrent.futures.Executor``. The results do not depend on it.
 
     Examples
@@ -114,7 +127,7 @@ def bootstrap(
     )
     check_executor(executor)
     with one_blas_thread(), silenced():
-        data = read_for(fit, x)
+        data = read_for(fit, x, absent)
         if not is_fitted_data(fit, data):
             raise InputError(
                 "x is not the data that this fit was made from. Pass the same rows, in the same "
@@ -146,7 +159,10 @@ def bootstrap(
         warn(f"{n_unconverged} of {n_resamples} refits did not converge.", ConvergenceWarning)
     own = Components(fit.loadings.T[None], fit.variances[None], fit.column_variances[None])
     prepared, n_rows = sample.prepared, sample.prepared.shape[0]
-    weights, cells = prepared.weighting(np.ones(n_rows)), column_counts(prepared.rows.values)
+    weights = prepared.weighting(np.ones(n_rows))
+    cells = (
+        np.full(data.shape[1], n_rows) if prepared.complete else column_counts(prepared.rows.values)
+    )
     references = joined([part.reference for part in parts], reference, order, target)
     return Bootstrap(
         fit=fit,
@@ -165,6 +181,7 @@ def bootstrap(
         n_failed=n_failed,
         n_unconverged=n_unconverged,
         failures=dict(failures),
+        cut_gap=float(separations(references, next_variance, weights.sum())[-1]),
         n_strata=design.n_strata,
         effective_rows=float(weights.sum()),
         effective_units=design.effective_units(weights),
@@ -210,10 +227,8 @@ def _least_spread(
     The first gets the standard error of a regression on the scores, from its own cells alone. The
     second is taken to be as uncertain as any other column.
     """
-    variances = reference.estimated_variances[reference.order]
-    unexplained = np.maximum(column_variances - reference.estimated_loadings**2 @ variances, 0)
-    thin = np.where(cells < THIN_SHARE * n_rows, unexplained / cells, 0)
-    least = np.sqrt(thin[:, None] / np.maximum(variances, 1e-12 * variances.max()))
+    least = regression_errors(reference, column_variances, cells[:, None])
+    least[cells >= THIN_SHARE * n_rows] = 0
     least[column_variances == 0] = np.maximum(reference.loadings_spread.max(axis=0), 1 / n_rows)
     return least
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..covariance.pooling import check_layout
-from ..data.checked import Data, read_data, read_new_rows, refuse_sparse
+from ..data.checked import Data, read_data, read_new_rows
+from ..data.grids import with_blanks
 from ..data.options import check_count, check_labels, check_level, check_rank, check_seed
 from ..estimators.predict import reconstruction_loss, residuals
 from ..results.fit import Fit
@@ -76,6 +77,7 @@ def compare(
     repeats: int = 100,
     layout: Any = None,
     groups: Any = None,
+    absent: str | None = None,
     rng: Seed = 0,
     executor: Executor | None = None,
 ) -> Comparison:
@@ -92,12 +94,13 @@ def compare(
     layout : the columns' shape, for "pooled" and "masked_block".
     groups : a label for each row of ``x``. Rows are then drawn group by group, and no group is both
         fitted and scored.
+    absent : for sparse ``x`` or ``test``, whether absent entries are "zero" or "missing".
     executor : any ``concurrent.futures.Executor``. The results do not depend on it.
     """
     repeats = check_count(repeats, "repeats", 2, MAX_JOBS)
     check_executor(executor)
-    data = read_data(x)
-    refuse_sparse(data, "compare")
+    data = read_data(x, absent=absent).densified("compare")
+    data = data if layout is None else with_blanks(data)
     reason = f"x has {data.shape[1]} columns, and at full rank no method loses anything."
     rank = check_rank(rank, data.shape[1] - 1, reason)
     chosen = check_methods(methods, None if layout is None else check_layout(layout, data.shape[1]))
@@ -105,8 +108,8 @@ def compare(
     data, kept = _without_empty_rows(data)
     codes = None if codes is None else np.unique(codes[kept], return_inverse=True)[1]
     if test is not None:
-        test = read_new_rows(test, data.columns, data.shape[1], "test")
-        refuse_sparse(test, "compare")
+        test = read_new_rows(test, data.columns, data.shape[1], "test", absent).densified("compare")
+        test = test if data.blank is None else with_blanks(test, data.blank)
         test = _without_empty_rows(test)[0]
         check_count(test.shape[0], "The number of test rows with data", 2)
     n = data.shape[0]

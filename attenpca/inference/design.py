@@ -37,7 +37,7 @@ class Design:
         if self.strata is None:
             drawn = [np.bincount(g.integers(size, size=size), minlength=size) for g in generators]
             return np.array(drawn, dtype=float)[:, self.units]
-        # One unit fewer than each stratum has, scaled back up, gives the full variance (Rao and Wu).
+        # One unit fewer than a stratum has, scaled back up, gives its full variance (Rao and Wu).
         sizes, order = np.bincount(self.strata), np.argsort(self.strata, kind="stable")
         starts, lengths = (np.repeat(part, sizes - 1) for part in (np.cumsum(sizes) - sizes, sizes))
         drawn = [
@@ -64,7 +64,7 @@ def check_design(prepared: Prepared, groups: Array | None, strata: Any) -> Desig
         )
     for row in rows[np.bincount(codes[first])[codes] < 2][:1]:
         raise InputError(
-            f"The stratum of row {row} has only one {'row' if groups is None else 'group'} with data, "
-            "which cannot show its variance. Merge it with a similar stratum."
+            f"The stratum of row {row} has only one {'row' if groups is None else 'group'} "
+            "with data, which cannot show its variance. Merge it with a similar stratum."
         )
     return Design(units, codes[first])

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.containers import Names
 from ..data.options import check_choice, check_flag, check_level
 from ..results.record import Record
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError, warn
-from .alignment import Replicates
+from .alignment import Replicates, regression_errors, separations
 from .bootstrap import MAX_KEPT_LOADINGS, Bootstrap
 
 TARGETS = ("loadings", "variances", "variance_shares", "angle")
@@ -41,7 +40,8 @@ class Interval(Record):
     simultaneous: bool = False
 
     def __repr__(self) -> str:
-        head = f"attenpca {100 * self.level:g}% {'simultaneous ' * self.simultaneous}intervals for {self.what} ({self.method})"
+        kind = "simultaneous intervals" if self.simultaneous else "intervals"
+        head = f"attenpca {100 * self.level:g}% {kind} for {self.what} ({self.method})"
         if self.what == "loadings":
             return "\n  ".join([f"{head}: {' × '.join(map(str, self.lower.shape))}", *self.notes])
         parts = zip(*map(np.atleast_1d, (self.estimate, self.lower, self.upper)), strict=True)
@@ -79,6 +79,9 @@ def confint(
     bound = _angle_bound(boot, level)
     notes = _notes(boot, what, identified, bound, level)
     simultaneous = check_flag(simultaneous, "simultaneous")
+    estimate: Any
+    lower: Any
+    upper: Any
     if what == "angle":
         estimate, lower, upper = float(np.median(boot.angles)), 0.0, bound
     else:
@@ -86,11 +89,15 @@ def confint(
         # Bonferroni's bound, which needs no more replicates for more columns.
         each = 1 - (1 - level) / len(estimate) if simultaneous else level
         if method == "corrected":
-            lower, upper = _corrected(boot, what, each)
+            lower, upper = _corrected(boot, what, each, simultaneous)
             # The fit may lie off the reference's interval, by its own bias.
             lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
         else:
             lower, upper = _textbook(boot.replicates, what, estimate, each, method, simultaneous)
+    if what == "loadings" and boot.fit.blank is not None:
+        estimate, lower, upper = (
+            np.where(boot.fit.blank[:, None], np.nan, part) for part in (estimate, lower, upper)
+        )
     layout = boot.fit.settings.get("layout")
     return Interval(
         estimate,
@@ -132,10 +139,10 @@ def _textbook(
     )
 
 
-def _corrected(boot: Bootstrap, what: str, level: float) -> tuple[Any, Any]:
+def _corrected(boot: Bootstrap, what: str, level: float, simultaneous: bool) -> tuple[Any, Any]:
     """The shrinkage from missing cells is known only roughly, so the centre spans none to all."""
     if what == "loadings":
-        return _loading_bounds(boot, level)
+        return _loading_bounds(boot, level, simultaneous)
     if what == "variances" and boot.fit.settings["scale"] is True:
         # The total is fixed, so a variance is known as well as its share.
         lower, upper = _variance_bounds(boot, "variance_shares", level)
@@ -155,15 +162,20 @@ def _t_quantile(boot: Bootstrap, rows: Any, level: float) -> Any:
     return t * np.sqrt((1 - 1 / boot.n_rows) / (1 - 1 / boot.n_units))
 
 
-def _loading_bounds(boot: Bootstrap, level: float) -> tuple[Array, Array]:
+def _loading_bounds(boot: Bootstrap, level: float, simultaneous: bool) -> tuple[Array, Array]:
     reference = boot.reference
     # Noise shrinks an estimate by its cosine with the truth, and the replicates show how much.
     # They overstate it a little where it is severe: the power is from the coverage study.
     cosine = np.maximum(reference.cosines.mean(axis=0), 1e-6)
     centers = np.array([reference.estimated_loadings, boot.limit_loadings]) / cosine
     # A loading rests on the rows that observe its column.
-    t = _t_quantile(boot, boot.effective_rows * boot.observed_shares[:, None], level)
-    half = t * np.maximum(reference.loadings_spread, boot.least_spread) / cosine**0.9
+    rows = boot.effective_rows * boot.observed_shares[:, None]
+    spread = np.maximum(reference.loadings_spread, boot.least_spread)
+    if simultaneous:
+        # Among many spreads some are small by chance, so each is pooled with the Gaussian one.
+        gaussian = regression_errors(reference, boot.fit.column_variances, np.maximum(rows - 2, 1))
+        spread = np.maximum(spread, np.sqrt((spread**2 + gaussian**2) / 2))
+    half = _t_quantile(boot, rows, level) * spread / cosine**0.9
     lower, upper = centers.min(axis=0) - half, centers.max(axis=0) + half
     return np.clip(lower, -1, 1), np.clip(upper, -1, 1)
 
@@ -196,18 +208,20 @@ def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, A
 
 
 def _angle_bound(boot: Bootstrap, level: float) -> float:
-    return float(np.quantile(boot.angles, level, method="weibull"))
+    bound, gap = float(np.quantile(boot.angles, level, method="weibull")), boot.cut_gap
+    p, rank = boot.fit.loadings.shape
+    if gap >= CLEAR_GAP or rank == p:
+        return bound
+    # Sampling pushes close variances apart, so the replicates wander too little across such a cut.
+    # At worst the last component has changed places with the next.
+    others = boot.reference.cosines[:, boot.reference.order < rank - 1]
+    swapped = min(1 + np.quantile((1 - others**2).sum(axis=1), level), rank, p - rank) ** 0.5
+    return float(max(bound, min(bound * np.sqrt(CLEAR_GAP / max(gap, 1e-6)), swapped)))
 
 
 def _identified(boot: Bootstrap) -> Array:
-    reference = boot.reference
-    logs = np.log(np.append(reference.estimated_variances, boot.next_variance) + 1e-320)
-    spread = np.maximum(
-        np.log(reference.variances + 1e-320).std(axis=0), np.sqrt(2 / (boot.effective_rows - 1))
-    )
-    spread = np.append(spread, spread[-1])
-    clear = -np.diff(logs) > CLEAR_GAP * np.hypot(spread[:-1], spread[1:])
-    return (clear & np.append(True, clear[:-1]))[reference.order]
+    clear = separations(boot.reference, boot.next_variance, boot.effective_rows) > CLEAR_GAP
+    return (clear & np.append(True, clear[:-1]))[boot.reference.order]
 
 
 def _notes(

@@ -45,6 +45,7 @@ def choose_rank(
     *,
     max_rank: int | None = None,
     weights: Any = None,
+    absent: str | None = None,
     center: Any = True,
     scale: Any = False,
     rng: Seed = 0,
@@ -56,7 +57,7 @@ def choose_rank(
     on the columns' units. Where tails are heavy the columns' normal scores are tried too, and the
     better predicted of the two decides.
 
-    ``x`` may be complete, incomplete or sparse, and ``weights`` are as for ``fit_projector``.
+    ``x`` may be complete, incomplete or sparse, and the other options are those of ``bayes_pca``.
     Without ``max_rank``, ranks are tried until several in a row gain less than a standard error,
     up to 50.
 
@@ -66,7 +67,8 @@ def choose_rank(
     >>> choose_rank(simulate.spiked(200, 30, 3, strength=5).x).rank
     3
     """
-    prepared, generator = prepare(read_data(x), center, scale, weights), check_rng(rng)
+    data = read_data(x, absent=absent, usual="missing").with_dense_zeros("choose_rank")
+    prepared, generator = prepare(data, center, scale, weights), check_rng(rng)
     (n, p), count = prepared.shape, int(row_counts(prepared.rows.values).sum())
     if p < 2 or n < 3 or count < 2 * FOLDS:
         raise InputError(
@@ -82,7 +84,7 @@ def choose_rank(
     labels = Folding(FOLDS, None).assign(np.ones(n), generator)
     tables, observed = [prepared], observe(prepared)
     if prepared.centered and heavy_tailed(observed):
-        scores = read_data(normal_scores(prepared.rows.values))
+        scores = read_data(normal_scores(prepared.rows.values), usual="missing")
         tables.append(prepare(scores, True, False, prepared.weights))
     curves = [_curve(errors_by_rank(table, labels), last, max_rank is None) for table in tables]
     choice = min(curves, key=lambda curve: curve.loss.min() / curve.loss[0])

@@ -84,7 +84,7 @@ class Resampler:
 
     @property
     def is_pca(self) -> bool:
-        return all(kind.is_pca.all() for kind in self.plan.kinds)
+        return bool(self.plan.is_pca.all())
 
     def reference(self, stack: Stack, rank: int) -> Components:
         """PCA, whose target is the population's own components."""

@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..data.containers import Names
 from ..results.fit import Fit, check_fit
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError
 from ..theory.monte_carlo import SimulatedRisk
 from ..theory.risk import Risk

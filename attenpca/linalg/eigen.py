@@ -84,7 +84,7 @@ def leading_of_operator(
     """As ``leading``, for a matrix known by its action on rows of vectors."""
     if size <= max(2 * count + 2, 64):
         return leading(apply(np.eye(size)), count)
-    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
     operator = LinearOperator((size, size), lambda v: apply(v.reshape(1, size))[0], dtype=float)
     start = np.random.default_rng(0).standard_normal(size)
@@ -92,7 +92,7 @@ def leading_of_operator(
     # A tight cluster at the cut needs a wider basis; if even that fails, it is a tie in effect.
     for widen, accuracy in ((1, tolerance), (5, tolerance), (5, 1e-9), (5, 1e-4)):
         options = {"ncv": min(size, widen * width), "tol": accuracy, "maxiter": 100}
-        with suppress(ArpackNoConvergence):
+        with suppress(ArpackError):
             values, vectors = eigsh(operator, count, which="LA", v0=start, **options)
             break
     else:
@@ -105,9 +105,14 @@ def leading_by_products(matrix: Array, count: int, tolerance: float) -> tuple[Ar
     """As ``leading``, by Lanczos where the matrix is large enough for that to be quicker."""
     if len(matrix) <= max(400, 20 * count):
         return leading(matrix, count)
-    return leading_of_operator(
-        lambda vectors: vectors.astype(matrix.dtype, copy=False) @ matrix,
-        len(matrix),
-        count,
-        tolerance,
-    )
+    try:
+        return leading_of_operator(
+            lambda vectors: vectors.astype(matrix.dtype, copy=False) @ matrix,
+            len(matrix),
+            count,
+            tolerance,
+        )
+    except InputError:
+        # Lanczos has nothing to follow in a matrix of zeros, or of one repeated eigenvalue.
+        values, vectors = np.linalg.eigh(matrix)
+        return values[::-1][:count], vectors.T[::-1][:count]

@@ -9,6 +9,9 @@ from .eigen import leading_graded, leading_of_stack
 from .pencil import pencil_path
 from .subspace import Subspaces
 
+# The whole spectrum of a matrix is cheap up to this size.
+MAX_SPECTRUM = 512
+
 
 def attenuated(matrices: Array, alpha: float | Array) -> Array:
     result = matrices.copy()
@@ -38,10 +41,20 @@ class DenseCovariances:
         """Of the columns over each problem's ``spreads``."""
         return DenseCovariances(self.matrices / spreads[:, None] / spreads[..., None])
 
+    def times(self, vectors: Array) -> Array:
+        flat = vectors.reshape(len(vectors), -1, vectors.shape[-1])
+        return (flat @ self.matrices).reshape(vectors.shape)
+
     def project(self, vectors: Array) -> Array:
         """V S Vᵀ, for sets of vectors indexed by problem first."""
-        flat = vectors.reshape(len(vectors), -1, vectors.shape[-1])
-        return (flat @ self.matrices).reshape(vectors.shape) @ vectors.mT
+        return self.times(vectors) @ vectors.mT
+
+    def outside(self, basis: Array) -> Array | None:
+        """A small matrix whose eigenvalues are the first problem's variances outside a basis."""
+        if basis.shape[1] > MAX_SPECTRUM:
+            return None
+        rest = self.matrices[0] - basis.T @ (basis @ self.matrices[0])
+        return rest - (rest @ basis.T) @ basis
 
     def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces:
         """The attenuated subspaces at every α, accurately enough to compare their losses."""

@@ -101,7 +101,7 @@ def solve(gram: Array, right: Array) -> tuple[Array, Array]:
 
 
 def solution(gram: Array, right: Array) -> Array:
-    """As ``solve`` without the inverse, by elimination from the last row, for a third of the work."""
+    """As ``solve`` without the inverse, by elimination from the last row: a third of the work."""
     size, steps = len(right), []
     if size > MAX_SWEPT:
         return solve(gram, right)[0]

@@ -10,6 +10,7 @@ import numpy as np
 from ..runtime.arrays import Array, nonzero_first
 from ..runtime.threads import all_blas_threads
 from .eigen import leading_of_stack
+from .matrix_stack import MAX_SPECTRUM
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,18 @@ class WeightedRows:
         n = len(self.z)
         plain = sketch[..., :n] @ their_sketch[..., :n].mT
         return plain if self.extra is None else plain + sketch[..., n:] @ others.mT
+
+    def times(self, vectors: Array) -> Array:
+        sketch, n = self.sketch(vectors), len(self.z)
+        image = self.to_columns(sketch[..., :n] * self.roots)
+        return image if self.extra is None else image + sketch[..., n:]
+
+    def outside(self, basis: Array) -> Array | None:
+        """A small matrix whose eigenvalues are centred rows' variances outside a basis."""
+        if self.extra is not None or self.center or len(self.z) > MAX_SPECTRUM:
+            return None
+        scores = self.z @ basis.T
+        return (self.gram - scores @ scores.T) * self.roots[0] * self.roots[0].T
 
     def project(self, vectors: Array) -> Array:
         """V S Vᵀ, for sets of vectors indexed by problem first."""

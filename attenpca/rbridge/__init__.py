@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from rpy2 import rinterface as ri
-from rpy2.rinterface_lib import callbacks
+from rpy2.rinterface_lib import callbacks, openrlib
 from rpy2.rinterface_lib.embedded import RRuntimeError
 from rpy2.robjects import default_converter
 
@@ -55,7 +55,8 @@ def to_r(value: Any) -> Any:
     """
     if isinstance(value, ri.Sexp):
         return value
-    return default_converter.rpy2py(_internal("from_wire")(to_sexp(for_r(value))))
+    with _session():
+        return default_converter.rpy2py(_internal("from_wire")(to_sexp(for_r(value))))
 
 
 def from_r(value: Any) -> Any:
@@ -63,7 +64,8 @@ def from_r(value: Any) -> Any:
 
     What has no counterpart, such as a function, is returned as it is.
     """
-    return for_python(from_sexp(_internal("for_python")(value), np.array))
+    with _session():
+        return for_python(from_sexp(_internal("for_python")(value), np.array))
 
 
 def run(code: str | Path, /, **variables: Any) -> Any:
@@ -79,11 +81,19 @@ def run(code: str | Path, /, **variables: Any) -> Any:
     """
     if not isinstance(code, str | Path):
         raise InputError(f"code must be R code as a str, or a Path; got {type(code).__name__}.")
-    for name, value in variables.items():
-        ri.globalenv[name] = to_r(value)
     text = code.read_text(encoding="utf-8-sig") if isinstance(code, Path) else code
-    with _console():
-        return for_python(from_sexp(_internal("run_code")(ri.StrSexpVector([text])), np.array))
+    lines = ri.StrSexpVector([text.replace("\r\n", "\n")])
+    with _session(), _console():
+        for name, value in variables.items():
+            ri.globalenv[name] = to_r(value)
+        return for_python(from_sexp(_internal("run_code")(lines), np.array))
+
+
+@contextmanager
+def _session() -> Iterator[None]:
+    """R takes one thread at a time; and rpy2's conversion rules are the caller's, or none."""
+    with openrlib.rlock, default_converter.context():
+        yield
 
 
 @contextmanager

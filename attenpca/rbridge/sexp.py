@@ -25,6 +25,10 @@ def to_sexp(value: Any) -> Any:
     if isinstance(value, str):
         return ri.StrSexpVector([value])
     array = np.asarray(value)
+    # R's integers have 32 bits, and the lowest is its NA.
+    if array.dtype.kind in "iu":
+        fits = ((array > -(2**31)) & (array < 2**31)).all()
+        array = array.astype(np.int32 if fits else np.float64)
     if array.dtype.kind not in "bif":
         raise InputError(f"A {type(value).__name__} has no counterpart in R.")
     kinds: dict[str, Any] = {"b": ri.BoolSexpVector, "i": ri.IntSexpVector, "f": ri.FloatSexpVector}

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.containers import Names
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError
 from .cell_models import CellModel, FullModel
 from .migration import FORMAT_VERSION
@@ -62,6 +61,10 @@ class Fit(Record):
     path : the held-out loss of each candidate, where there was a search.
     columns, rows : names, where the data had them.
     weights : the rows' sampling weights, where they were given.
+    absent : how the absent entries of sparse data were read, and will be in new rows.
+    blank : flags the columns of a layout that were never observed. Their loadings are zero.
+    covariances : of the columns with the scores, where the loadings are not PCA's.
+    outside : ``further_variances``, or a small matrix from which they are found on request.
     model : predicts missing cells. Without one, the components and each column's remainder do.
     history : primePCA's steps.
     notes : what a reader of this fit should know.
@@ -90,6 +93,36 @@ class Fit(Record):
     notes: tuple[str, ...] = ()
     format_version: int = FORMAT_VERSION
     weights: Array | None = None
+    absent: str | None = None
+    blank: Array | None = None
+    covariances: Array | None = None
+    outside: Array | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"outside": self.further_variances}
+
+    @property
+    def further_variances(self) -> Array | None:
+        """The spectrum outside the subspace, decreasing, where that is cheap to find."""
+        if self.outside is not None and self.outside.ndim == 2:
+            count = (
+                min(int(np.count_nonzero(self.row_loss == self.row_loss)), len(self.loadings))
+                - self.rank
+            )
+            values = np.linalg.eigvalsh(self.outside)[::-1].clip(0)
+            object.__setattr__(self, "outside", np.pad(values, (0, count))[:count])
+        return self.outside
+
+    @property
+    def correlations(self) -> Array:
+        """Of each column with each component's scores, p × k; zero for a constant column."""
+        covariances = (
+            self.loadings * self.variances if self.covariances is None else self.covariances
+        )
+        spreads = np.sqrt(self.column_variances)[:, None] * np.sqrt(self.variances)
+        return np.divide(covariances, spreads, out=np.zeros(spreads.shape), where=spreads > 0).clip(
+            -1, 1
+        )
 
     @property
     def rank(self) -> int:

@@ -29,11 +29,13 @@ def register_former_modules(classes: Mapping[str, type]) -> None:
 
 def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dict[str, Any]:
     """The stored fields of a record, as those of today's format."""
+    if kind in ("AttenuatedPCA", "BayesPCA", "PrimePCA"):
+        return {"whiten": False, "absent": "zero" if kind == "AttenuatedPCA" else "missing"} | state
     if kind == "Interval":
         return {"simultaneous": False} | state
     if kind == "Bootstrap":
         counts = {"effective_rows": state["n_rows"], "effective_units": state["n_units"]}
-        return {"n_strata": 0, "least_spread": np.zeros(1), **counts} | state
+        return {"n_strata": 0, "least_spread": np.zeros(1), "cut_gap": np.inf, **counts} | state
     if kind != "Fit":
         return state
     version = state.get("format_version", FORMAT_VERSION)
@@ -44,7 +46,10 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
         )
     if version < 2:
         model = state["model"] or records["CellModel"](**_implied_model(state))
-        state = state | {"model": model, "weights": None}
+        state = state | dict.fromkeys(("weights", "blank", "covariances", "outside"))
+        # These three took sparse data, and read it in one way.
+        absent = "missing" if state["method"] in ("bayes", "prime", "opw") else None
+        state |= {"model": model, "absent": absent}
     return state | {"format_version": FORMAT_VERSION}
 
 

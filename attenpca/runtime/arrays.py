@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Names = tuple[str, ...] | None
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 # Cells in a working array that should stay in cache.

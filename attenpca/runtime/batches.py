@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import TypeVar
+from uuid import uuid4
 
 import numpy as np
 
@@ -43,7 +44,9 @@ def run_batches(
     if executor is None:
         yield from progress((_run(task, seed, jobs) for jobs in batches), len(batches), label)
         return
-    futures = [executor.submit(_run, task, seed, jobs) for jobs in batches]
+    # Dask would take a second run for the first, and hand back its cancelled futures.
+    run = uuid4().hex
+    futures = [executor.submit(_run, task, seed, jobs, run) for jobs in batches]
     try:
         yield from progress((future.result() for future in futures), len(batches), label)
     finally:
@@ -51,7 +54,9 @@ def run_batches(
             future.cancel()
 
 
-def _run(task: Callable[[list[np.random.Generator]], Result], seed: int, jobs: slice) -> Result:
+def _run(
+    task: Callable[[list[np.random.Generator]], Result], seed: int, jobs: slice, run: str = ""
+) -> Result:
     streams = (
         np.random.SeedSequence(seed, spawn_key=(job,)) for job in range(jobs.start, jobs.stop)
     )

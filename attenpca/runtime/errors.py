@@ -15,6 +15,14 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message gives the rule and the remedy."""
 
 
+class RankError(InputError):
+    """The rank cannot be fitted; the ``largest`` one can."""
+
+    def __init__(self, message: str, largest: int = 0) -> None:
+        super().__init__(message)
+        self.largest = largest
+
+
 class AttenpcaWarning(UserWarning):
     """A result was returned, but needs care when it is read."""
 

@@ -26,26 +26,52 @@ LARGE_WORK = 5e8
 
 
 class _Hold:
-    """The thread count belongs to the process, so the last holder out restores it."""
+    """Most limits belong to the process, so the last holder out restores them. MKL's belong to a
+    thread, which sets and restores its own."""
 
     lock = threading.Lock()
     holders = 0
-    saved: tuple[int, ...] = ()
+    allowed = 1
+    saved: list[int]
+    own = threading.local()
 
 
 @cache
-def _libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _libraries() -> tuple[list[Any], list[Any]]:
+    """Those whose limit is the process's, and those whose limit is a thread's."""
+    every = ThreadpoolController().select(user_api="blas").lib_controllers
+    local = [library for library in every if _is_per_thread(library)]
+    return [library for library in every if library not in local], local
+
+
+def _is_per_thread(library: Any) -> bool:
+    if library.internal_api != "mkl" and getattr(library, "threading_layer", "") != "openmp":
+        return False
+    before = library.get_num_threads()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(library.set_num_threads, 1 if before > 1 else 2).result()
+    unmoved = library.get_num_threads() == before
+    library.set_num_threads(before)
+    return unmoved
+
+
+def _limit(state: Any, libraries: list[Any], change: int) -> None:
+    before = getattr(state, "holders", 0)
+    state.holders = before + change
+    if not before:
+        state.saved = [library.get_num_threads() for library in libraries]
+    if not (before and state.holders):
+        for library, count in zip(libraries, state.saved, strict=True):
+            library.set_num_threads(1 if state.holders else count)
 
 
 def _hold(change: int) -> None:
     with _Hold.lock:
-        if not _Hold.holders:
-            _Hold.saved = tuple(library.get_num_threads() for library in _libraries())
-        before, _Hold.holders = _Hold.holders, _Hold.holders + change
-        if not (before and _Hold.holders):
-            for library, count in zip(_libraries(), _Hold.saved, strict=True):
-                library.set_num_threads(1 if _Hold.holders else count)
+        (shared, local), first = _libraries(), not _Hold.holders
+        _limit(_Hold, shared, change)
+        _limit(_Hold.own, local, change)
+        if first:
+            _Hold.allowed = max(_Hold.saved + _Hold.own.saved, default=1)
 
 
 @contextmanager
@@ -61,7 +87,7 @@ def one_blas_thread() -> Iterator[None]:
 @contextmanager
 def all_blas_threads(work: float) -> Iterator[None]:
     """Lift the hold for ``work`` floating-point operations, if they are many."""
-    lifted = work >= LARGE_WORK and _Hold.holders == 1
+    lifted = work >= LARGE_WORK and _Hold.holders == 1 == getattr(_Hold.own, "holders", 0)
     if lifted:
         _hold(-1)
     try:
@@ -76,12 +102,12 @@ def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
 
     The pool lasts for one call: a longer-lived one would hang in a forked R worker.
     """
-    workers = min(len(items) // 2, max(_Hold.saved, default=1), 8) if _Hold.holders == 1 else 1
+    workers = min(len(items) // 2, _Hold.allowed, 8) if _Hold.holders == 1 else 1
     if workers < 2:
         yield from map(function, items)
         return
     with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, items)
+        yield from pool.map(one_blas_thread()(function), items)
 
 
 def sum_blocks(function: Callable[[Item], tuple[Any, ...]], items: Sequence[Item]) -> list[Any]:

@@ -79,6 +79,10 @@ class Plan:
         return np.concatenate([kind.guarded for kind in self.kinds])
 
     @property
+    def is_pca(self) -> Array:
+        return np.concatenate([kind.is_pca for kind in self.kinds])
+
+    @property
     def searches(self) -> bool:
         return len(self.alpha) > 1
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..covariance.sample import Split
 from ..data.cells import with_nan
-from ..data.checked import Data, read_new_rows, refuse_sparse
+from ..data.checked import Data, read_new_rows
+from ..data.grids import with_blanks
 from ..data.options import check_rank, check_seed
 from ..data.standardized import Prepared
 from ..runtime.arrays import Array, slices
@@ -94,8 +95,11 @@ class Holdout:
 
 def check_holdout(data: Data, folds: Any, groups: Any, validation: Any, rng: Any) -> Holdout:
     if validation is not None:
-        validation = read_new_rows(validation, data.columns, data.shape[1], "validation")
-        refuse_sparse(validation, "validation")
+        validation = read_new_rows(
+            validation, data.columns, data.shape[1], "validation", usual=data.absent
+        )
+        validation = validation.densified("validation")
+        validation = validation if data.blank is None else with_blanks(validation, data.blank)
         if np.isnan(validation.values).all():
             raise InputError(
                 "validation has no observed cell. Give rows to score, or leave it out."

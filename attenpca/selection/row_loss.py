@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..covariance.sample import Covariances, Split
+from ..data.sparse_zeros import ZeroRows
 from ..linalg import packed
 from ..linalg.subspace import Subspaces, principal_axes
 from ..runtime.arrays import Array, slices, squared_norms
@@ -10,6 +11,10 @@ from ..runtime.arrays import Array, slices, squared_norms
 
 def row_losses(split: Split, subspaces: Subspaces) -> Array:
     """The squared error on each held-out row's observed cells: (B, candidate, m)."""
+    if isinstance(split.rows, ZeroRows):
+        (bases,) = subspaces.bases()
+        kept = [squared_norms(split.rows.scores(basis)) for basis in bases]
+        return (split.rows.row_squares - np.array(kept))[None]
     rows, total = split.rows, squared_norms(split.rows)[:, None]
     if np.isnan(total).any():
         return _incomplete_losses(split, subspaces)

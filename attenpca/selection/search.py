@@ -51,7 +51,7 @@ def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array) -> Solved
     else:
         axes, variances = solved.bases, np.maximum(solved.variances, 0)
     if plan.sample.prepared.complete:
-        for one in (variances[:, -1] < STEEP * variances[:, 0]).nonzero()[0]:
+        for one in (variances[:, -1] < STEEP * variances[:, 0]).nonzero()[0].tolist():
             is_pca = kind.is_pca[members[one]]
             axes[one], variances[one] = _without_squares(plan, stack, one, axes[one], is_pca)
     return Solved(axes, variances, solved.converged, solved.fields)

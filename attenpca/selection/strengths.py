@@ -62,6 +62,7 @@ class Pooled(Candidates):
     windows: Array
     layout: Layout
     live: Array | slice
+    blank: Array | None
 
     @property
     def alpha(self) -> Array:
@@ -93,7 +94,9 @@ class Pooled(Candidates):
             matrix.dtype, copy=False
         )
         for window, run in groupby(members, lambda member: float(self.windows[member])):
-            for target in pooled(whole, self.layout, window, self.strengths[list(run)].tolist()):
+            for target in pooled(
+                whole, self.layout, window, self.strengths[list(run)].tolist(), self.blank
+            ):
                 yield target[live][:, live]
 
     def _bases(self, matrix: Array, rank: int, precision: type = np.float32) -> Array:
@@ -135,12 +138,14 @@ def strength_candidates(options: Mapping[str, Any], prepared: Prepared) -> tuple
     searched = isinstance(alpha, str)
     plain = PATHS[path] if searched else np.array(alpha, dtype=float, ndmin=1)
     if window is not None:
-        return (Pooled(plain, np.full(len(plain), window), layout, prepared.live),)
+        return (
+            Pooled(plain, np.full(len(plain), window), layout, prepared.live, prepared.data.blank),
+        )
     # Scaling leaves no diagonal to attenuate.
     attenuated = PCA if prepared.scaled else Attenuated(plain)
     if layout is None or not plain.any():
         return (attenuated,)
     strengths = np.array(POOLED_STRENGTHS[path]) if searched else plain[plain > 0]
     pairs = np.tile(strengths, len(WINDOWS)), np.repeat(WINDOWS, len(strengths))
-    pooling = Pooled(*pairs, layout, prepared.live)
+    pooling = Pooled(*pairs, layout, prepared.live, prepared.data.blank)
     return (attenuated, pooling) if len(plain) > 1 else (pooling,)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.cells import with_nan
-from ..data.checked import read_data, refuse_sparse
+from ..data.checked import read_data
 from ..data.options import (
     check_choice,
     check_count,
@@ -70,7 +70,12 @@ def spiked(
 
 
 def missing(
-    x: Any, mechanism: str = "H1", *, observed: float | None = None, rng: Seed = 0
+    x: Any,
+    mechanism: str = "H1",
+    *,
+    observed: float | None = None,
+    absent: str | None = None,
+    rng: Seed = 0,
 ) -> Array:
     """A copy of ``x`` with NaN in the cells that a mechanism hides.
 
@@ -84,8 +89,7 @@ def missing(
 
     ``observed`` multiplies these probabilities to have about that mean, capping them at 1.
     """
-    data = read_data(x)
-    refuse_sparse(data, "missing")
+    data = read_data(x, absent=absent).densified("missing")
     usual = MECHANISMS[check_choice(mechanism, "mechanism", MECHANISMS)]
     factor = 1 if observed is None else check_fraction(observed, "observed") / usual
     (n, p), values = data.shape, with_nan(data.values)

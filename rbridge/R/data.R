@@ -9,10 +9,12 @@ as_double <- function(x) {
     # After readRDS its methods may not be loaded, and its bits would be read as doubles.
     loadNamespace("bit64")
   }
-  shape <- dim(x)
-  x <- as.double(x)
-  dim(x) <- shape
-  x
+  numbers <- as.double(x)
+  # A class may declare some of its values missing, as haven's do.
+  if (is.object(x)) numbers[as.vector(is.na(x))] <- NA
+  dim(numbers) <- dim(x)
+  if (length(dim(x)) == 2) dimnames(numbers) <- dimnames(x)
+  numbers
 }
 
 # `wanted` names the columns that will be used, so that others need not be numeric.
@@ -67,7 +69,8 @@ sparse_data <- function(x) {
   values <- if (is.null(cells$x)) rep(1, length(cells$i)) else as.double(cells$x)
   wire("data",
     values = as.array(values), i = as.array(cells$i), j = as.array(cells$j),
-    shape = as.array(dim(x)), columns = wire_text(colnames(x))
+    shape = as.array(dim(x)), columns = wire_text(colnames(x)),
+    absent = if (inherits(x, "Incomplete")) "missing" else attr(x, "absent")
   )
 }
 
@@ -75,25 +78,19 @@ sparse_data <- function(x) {
 as_new_rows <- function(fit, x, name = "x") {
   check_fit(fit)
   if (!is.null(fit[["terms"]]) && (is.data.frame(x) || is.matrix(x))) {
-    x <- as.data.frame(x)
-    absent <- setdiff(fit$call$variables, names(x))
+    x <- as_plain_frame(x)
+    absent <- setdiff(fit[["call"]]$variables, names(x))
     if (length(absent)) abort("input", sprintf("%s lacks the fitted column '%s'.", name, absent[1]))
     x <- formula_columns(stats::model.frame(fit$terms, x, na.action = stats::na.pass))
   }
   as_data(x, name, rownames(fit$rotation))
 }
 
-formula_columns <- function(frame) {
-  terms <- attr(frame, "terms")
-  if (attr(terms, "response")) abort("input", "The formula must have no response: write ~ a + b.")
-  if (!length(attr(terms, "term.labels"))) abort("input", "The formula selects no column.")
-  factors <- attr(terms, "factors")
-  used <- rowSums(factors) > 0
-  frame_data(frame[used], "data", NULL)
-  frame[] <- Map(function(x, kept) if (kept) as_double(x) else numeric(NROW(x)), frame, used)
-  attr(terms, "intercept") <- 0
-  columns <- stats::model.matrix(terms, frame)
-  with_dimnames(matrix(columns, nrow(columns)), rownames(frame), gsub("`", "", colnames(columns)))
+# The fit's column names, in the order of the data sent, which is that of Python's results.
+callers_columns <- function(fit, sent) {
+  fitted <- rownames(fit$rotation)
+  places <- match(as_utf8(as.character(fitted)), sent$columns$values)
+  if (anyNA(places) || anyDuplicated(places)) fitted else fitted[order(places)]
 }
 
 # Options that hold a number for each row or column are read as data is, names included.
@@ -141,8 +138,8 @@ as_labels <- function(labels) {
 #' @param frame A data frame with a line for each observed cell.
 #' @param row,column,value Names of its columns.
 #' @param dense If `TRUE`, return a matrix with `NA`, which [fit_projector()] also takes.
-#' @return A sparse matrix whose stored entries are the observed cells. Rows and columns are in
-#'   order of first appearance. A cell given twice is an error.
+#' @return A sparse matrix whose stored entries are the observed cells. Numbers, dates and
+#'   factors are sorted, and text stays in order of first appearance. A cell given twice is an error.
 #' @examples
 #' long <- data.frame(row = c("a", "a", "b"), column = c("x", "y", "x"), value = c(1, 0, 3))
 #' from_long(long, dense = TRUE)
@@ -154,7 +151,7 @@ from_long <- function(frame, row = "row", column = "column", value = "value", de
   values <- as.vector(frame_data(as.data.frame(frame)[value], "frame", NULL)$values)
   keys <- list(frame[[row]], frame[[column]])
   if (anyNA(keys, recursive = TRUE)) abort("input", "frame has missing labels. Drop those lines.")
-  labels <- lapply(keys, unique)
+  labels <- lapply(keys, function(key) if (is.character(key)) unique(key) else sort(unique(key)))
   cells <- do.call(cbind, Map(match, keys, labels))
   labels <- lapply(labels, as.character)
   twice <- anyDuplicated(cells[, 1] + (cells[, 2] - 1) * length(labels[[1]]))
@@ -168,8 +165,10 @@ from_long <- function(frame, row = "row", column = "column", value = "value", de
     return(replace(array(NA_real_, lengths(labels), labels), cells, values))
   }
   seen <- !is.na(values)
-  Matrix::sparseMatrix(
+  result <- Matrix::sparseMatrix(
     cells[seen, 1], cells[seen, 2],
     x = values[seen], dims = lengths(labels), dimnames = labels
   )
+  attr(result, "absent") <- "missing"
+  result
 }

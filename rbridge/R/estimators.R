@@ -1,56 +1,47 @@
 # What every estimator does: read the data, call Python, and remember the call for update().
-estimate <- function(name, call, env, x, rank, data, extra, options, weights = NULL) {
-  terms <- variables <- NULL
-  if (inherits(x, "formula")) {
-    # As for prcomp, the data may follow the formula without its name.
-    given <- c(list(rank), extra[!nzchar(methods::allNames(extra))])
-    is_data <- vapply(given, function(item) !is.null(dim(item)), NA)
-    if (is.null(data) && any(is_data)) {
-      data <- given[[which(is_data)[1]]]
-      rank <- unlist(given[!is_data])
-      extra <- extra[nzchar(methods::allNames(extra))]
-      call <- name_positional_data(call, is_data[1])
-    }
-    frame <- formula_frame(x, data, call, env)
-    terms <- attr(frame, "terms")
-    variables <- intersect(all.vars(terms), colnames(data))
-    x <- formula_columns(frame)
-    weights <- attr(frame, "row_weights")
-  } else if (!is.null(data) || !is.null(call$subset) || !is.null(call$na.action)) {
-    abort("input", "data, subset and na.action go with a formula, as in ~ a + b.")
+estimate <- function(name, call, env, x, rank, data, extra, options) {
+  estimator <- parent.frame()
+  if (inherits(x, "formula") && is.null(data)) {
+    given <- positional_data(call, rank, extra)
+    call <- given$call
+    rank <- given$rank
+    extra <- given$extra
+    data <- given$data
   }
   refuse_extra(extra)
-  sent <- as_data(x)
+  source <- read_source(x, data, call, env)
+  sent <- as_data(source$x)
   if (!is.null(options$validation)) {
-    like <- list(rotation = with_dimnames(matrix(0, ncol(sent$values)), sent$columns$values, NULL))
-    like <- structure(c(like, list(terms = terms)), class = "attenpca")
+    like <- list(rotation = with_dimnames(matrix(0, NCOL(source$x)), sent$columns$values, NULL))
+    like <- structure(c(like, list(terms = source$terms)), class = "attenpca")
     options$validation <- as_new_rows(like, options$validation, "validation")
   }
-  options$weights <- weights
+  options <- c(options, row_options(source, call, env, estimator))
   fit <- do.call(call_python, c(list(name, x = sent, rank = rank), as_numeric_options(options)))
-  fit$call <- c(fit$call, list(expression = call, variables = variables))
-  fit$terms <- terms
-  with_names(fit, rownames(x), colnames(x))
+  remembered <- list(expression = call, variables = source$variables, selection = source$selection)
+  fit[["call"]] <- c(fit[["call"]], remembered)
+  fit$terms <- source$terms
+  fit$na.action <- source$na.action
+  with_names(fit, rownames(source$x), colnames(source$x))
 }
 
-name_positional_data <- function(call, in_place_of_rank) {
-  if (in_place_of_rank) names(call)[names(call) == "rank"] <- "data"
-  unnamed <- setdiff(which(!nzchar(names(call))), 1)
-  names(call)[unnamed] <- if (in_place_of_rank) "rank" else "data"
-  call
+read_source <- function(x, data, call, env) {
+  if (inherits(x, "formula")) {
+    return(read_formula(x, data, call, env))
+  }
+  if (!is.null(data) || !is.null(call$subset) || !is.null(call$na.action)) {
+    abort("input", "data, subset and na.action go with a formula, as in ~ a + b.")
+  }
+  list(x = x)
 }
 
-formula_frame <- function(formula, data, call, env) {
-  if (is.matrix(data)) data <- as.data.frame(data)
-  keep <- if (is.null(call$na.action)) stats::na.pass else eval(call$na.action, env)
-  arguments <- list(formula, data = data, subset = call$subset, na.action = keep)
-  # Positions stand in for the weights, so that a missing one is refused and not dropped.
-  weights <- eval(call$weights, data, env)
-  if (!is.null(weights)) arguments$weights <- seq_along(weights)
-  frame <- do.call(stats::model.frame, arguments, envir = env)
-  kept <- frame[["(weights)"]]
-  frame[["(weights)"]] <- NULL
-  structure(frame, row_weights = weights[kept])
+# Those of a function's arguments that have a value for each row.
+row_options <- function(source, call, env, frame) {
+  names <- intersect(c("weights", "groups", "folds", "strata"), ls(frame))
+  lapply(stats::setNames(nm = names), function(name) {
+    value <- selected(in_data(name, call, source$data, env, frame), source$selection)
+    if (name == "weights") value else as_labels(value)
+  })
 }
 
 # The arguments in `...`, less those that model.frame evaluates itself.
@@ -100,12 +91,17 @@ with_names <- function(fit, rows, columns) {
 #'   number is used as it is, and 0 is PCA.
 #' @param path `"direct"` allows `alpha` up to 1; `"mask"` allows it below 1/2.
 #' @param layout The columns' shape, as for `dim`: 256, or `c(8, 8)`. At most 4096 columns.
+#'   Those that are never observed stay blank.
 #' @param window With a layout, a fixed pooling width; searched when `NULL`.
 #' @param folds A number of folds, or a fold label for each row.
-#' @param groups A label for each row; rows of one group share a fold.
+#' @param groups A label for each row, or with a formula a column of `data`; rows of one group share
+#'   a fold.
 #' @param validation Rows on which to choose, in place of folds. They are not fitted.
 #' @param weights A sampling weight for each row; with a formula, it may be a column of `data`.
 #'   Only their ratios matter, and a row of weight 0 gets scores but has no say.
+#' @param absent For a sparse matrix, whether its absent entries are `"zero"` or `"missing"`. A fit
+#'   remembers it. [bayes_pca()], [prime_pca()], [opw_pca()] and [choose_rank()] take them as
+#'   missing by default, and so does everything for [from_long()] and softImpute's `Incomplete`.
 #' @param center,scale Subtract each column's mean; divide by its standard deviation. As for
 #'   [prcomp()], either may be a number for each column instead. On standardised columns diagonal
 #'   attenuation does nothing, and `alpha` is reported as 0.
@@ -119,12 +115,12 @@ with_names <- function(fit, rows, columns) {
 #' @export
 fit_projector <- function(x, rank, ..., alpha = "cv", path = "direct", layout = NULL,
                           window = NULL, folds = 5, groups = NULL, validation = NULL,
-                          weights = NULL, center = TRUE, scale = FALSE, seed = NULL, data = NULL) {
+                          weights = NULL, absent = NULL, center = TRUE, scale = FALSE, seed = NULL,
+                          data = NULL) {
   estimate("fit_projector", match.call(), parent.frame(), x, rank, data, extra_arguments(...), list(
-    alpha = alpha, path = path, layout = layout, window = window, folds = as_labels(folds),
-    groups = as_labels(groups), validation = validation, center = center, scale = scale,
-    rng = seed_or_draw(seed)
-  ), weights)
+    alpha = alpha, path = path, layout = layout, window = window, validation = validation,
+    absent = absent, center = center, scale = scale, rng = seed_or_draw(seed)
+  ))
 }
 
 #' PCA for missing cells
@@ -151,27 +147,29 @@ fit_projector <- function(x, rank, ..., alpha = "cv", path = "direct", layout = 
 #' sin_theta(prime_pca(x, 2), truth$loadings)
 #' sin_theta(bayes_pca(x, 2), truth$loadings)
 #' @export
-bayes_pca <- function(x, rank, ..., weights = NULL, center = TRUE, scale = FALSE, data = NULL) {
+bayes_pca <- function(x, rank, ..., weights = NULL, absent = NULL, center = TRUE, scale = FALSE,
+                      data = NULL) {
   estimate(
     "bayes_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...),
-    list(center = center, scale = scale), weights
+    list(absent = absent, center = center, scale = scale)
   )
 }
 
 #' @rdname bayes_pca
 #' @export
 prime_pca <- function(x, rank, ..., init = NULL, sigma = 10, max_iter = 1000, tol = 1e-5,
-                      accelerate = FALSE, center = TRUE, scale = FALSE, data = NULL) {
+                      accelerate = FALSE, absent = NULL, center = TRUE, scale = FALSE,
+                      data = NULL) {
   estimate("prime_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...), list(
-    init = init, sigma = sigma, max_iter = max_iter, tol = tol, accelerate = accelerate,
-    center = center, scale = scale
+    init = as_basis(init, "init"), sigma = sigma, max_iter = max_iter, tol = tol,
+    accelerate = accelerate, absent = absent, center = center, scale = scale
   ))
 }
 
 #' @rdname bayes_pca
 #' @export
-opw_pca <- function(x, rank, ..., center = TRUE, scale = FALSE, data = NULL) {
-  options <- list(center = center, scale = scale)
+opw_pca <- function(x, rank, ..., absent = NULL, center = TRUE, scale = FALSE, data = NULL) {
+  options <- list(absent = absent, center = center, scale = scale)
   estimate("opw_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...), options)
 }
 
@@ -192,30 +190,30 @@ opw_pca <- function(x, rank, ..., center = TRUE, scale = FALSE, data = NULL) {
 #' hetero_pca(attitude, 1)
 #' masked_target_pca(attitude, 1)
 #' @export
-correlation_pca <- function(x, rank, ..., center = TRUE, scale = FALSE, data = NULL) {
+correlation_pca <- function(x, rank, ..., absent = NULL, center = TRUE, scale = FALSE,
+                            data = NULL) {
   estimate(
     "correlation_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...),
-    list(center = center, scale = scale)
+    list(absent = absent, center = center, scale = scale)
   )
 }
 
 #' @rdname correlation_pca
 #' @export
-hetero_pca <- function(x, rank, ..., max_iter = 1000, tol = 1e-9, center = TRUE, scale = FALSE,
-                       data = NULL) {
-  options <- list(max_iter = max_iter, tol = tol, center = center, scale = scale)
+hetero_pca <- function(x, rank, ..., max_iter = 1000, tol = 1e-9, absent = NULL, center = TRUE,
+                       scale = FALSE, data = NULL) {
+  options <- list(max_iter = max_iter, tol = tol, absent = absent, center = center, scale = scale)
   estimate("hetero_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...), options)
 }
 
 #' @rdname correlation_pca
 #' @export
 masked_target_pca <- function(x, rank, ..., mask_rate = "cv", block = 1, layout = NULL, folds = 5,
-                              groups = NULL, validation = NULL, max_iter = 1000, center = TRUE,
-                              scale = FALSE, seed = NULL, data = NULL) {
+                              groups = NULL, validation = NULL, max_iter = 1000, absent = NULL,
+                              center = TRUE, scale = FALSE, seed = NULL, data = NULL) {
   options <- list(
-    mask_rate = mask_rate, block = block, layout = layout, folds = as_labels(folds),
-    groups = as_labels(groups), validation = validation, max_iter = max_iter, center = center,
-    scale = scale, rng = seed_or_draw(seed)
+    mask_rate = mask_rate, block = block, layout = layout, validation = validation,
+    max_iter = max_iter, absent = absent, center = center, scale = scale, rng = seed_or_draw(seed)
   )
   estimate(
     "masked_target_pca", match.call(), parent.frame(), x, rank, data, extra_arguments(...), options

@@ -1,40 +1,46 @@
 # The fit as an S3 object, built from Python's record and turned back into it.
 
-# factoextra's results for the rows are stored up to this many scores, and made on demand beyond.
-max_stored_scores <- 1e5
-
 component_names <- function(rank) paste0("PC", seq_len(rank))
 
 new_fit <- function(record) {
   components <- component_names(ncol(record$loadings))
   columns <- record$columns
   fit <- list(
-    sdev = sqrt(record$variances),
+    sdev = sqrt(c(record$variances, further_variances(record))),
     rotation = with_dimnames(record$loadings, columns, components),
     center = if (isFALSE(record$settings$center)) FALSE else stats::setNames(record$center, columns),
     scale = if (isFALSE(record$settings$scale)) FALSE else stats::setNames(record$scale, columns),
     x = with_dimnames(nan_to_na(record$scores), record$rows, components)
   )
-  record[c("loadings", "scores", "center", "scale", "columns", "rows")] <- NULL
+  correlations <- record$correlations
+  if (is.null(record$outside)) record$notes <- c(record$notes, level_note)
+  record[c("loadings", "scores", "center", "scale", "columns", "rows", "correlations")] <- NULL
   fit <- c(fit, record)
-  shares <- 100 * fit$variance_shares
-  fit$eig <- cbind(fit$variances, shares, cumsum(shares), deparse.level = 0)
-  dimnames(fit$eig) <- list(
-    paste("comp", seq_along(shares)),
-    c("eigenvalue", "percentage of variance", "cumulative percentage of variance")
-  )
-  fit$var <- variable_results(fit)
+  fit$eig <- eigenvalue_results(fit)
+  fit$var <- variable_results(fit, correlations)
   if (length(fit$x) <= max_stored_scores) fit$ind <- individual_results(fit)
   fit$call <- list(scale.unit = isTRUE(record$settings$scale))
   class(fit) <- c("attenpca", "prcomp", "PCA")
   fit
 }
 
+level_note <- "Past the fitted rank, sdev shares out the remaining variance equally."
+
+# As in prcomp(rank. = k), the squares of sdev add up to the total variance.
+further_variances <- function(record) {
+  if (!is.null(record$outside)) {
+    return(record$outside)
+  }
+  count <- min(sum(!is.na(record$row_loss)), nrow(record$loadings)) - length(record$variances)
+  rep(max(record$total_variance - sum(record$variances), 0) / max(count, 1), max(count, 0))
+}
+
 fit_to_wire <- function(fit, row_names) {
   fit <- unclass(fit)
   p <- nrow(fit$rotation)
-  own <- c("sdev", "rotation", "x", "eig", "var", "ind", "call", "terms")
+  own <- c("sdev", "rotation", "x", "eig", "var", "ind", "call", "terms", "na.action")
   record <- fit[setdiff(names(fit), own)]
+  record$notes <- setdiff(record$notes, level_note)
   record$center <- if (isFALSE(fit$center)) numeric(p) else unname(fit$center)
   record$scale <- if (isFALSE(fit$scale)) rep(1, p) else unname(fit$scale)
   c(
@@ -53,37 +59,6 @@ check_fit <- function(fit) {
       class(fit)[1], "The fit comes first, then the data."
     ))
   }
-}
-
-# factoextra would take its denominators from the k components alone, so it is given the results.
-as_dimensions <- function(x) {
-  colnames(x) <- paste0("Dim.", seq_len(ncol(x)))
-  x
-}
-
-variable_results <- function(fit) {
-  loadings <- as_dimensions(fit$rotation)
-  coord <- loadings * rep(fit$sdev, each = nrow(loadings))
-  # As factoextra has them for prcomp: cor and cos2 are correlations only for scaled data.
-  list(coord = coord, cor = coord, cos2 = coord^2, contrib = 100 * loadings^2)
-}
-
-individual_results <- function(fit) {
-  coord <- as_dimensions(fit$x)
-  if (is.null(rownames(coord))) rownames(coord) <- seq_len(nrow(coord))
-  squares <- coord^2
-  n <- sum(!is.na(fit$row_loss))
-  list(
-    coord = coord,
-    cos2 = squares / (rowSums(squares) + fit$row_loss),
-    contrib = 100 * squares / rep(n * fit$variances, each = nrow(coord))
-  )
-}
-
-#' @export
-`$.attenpca` <- function(x, name) {
-  value <- .subset2(x, name)
-  if (is.null(value) && name == "ind") individual_results(unclass(x)) else value
 }
 
 new_interval <- function(record) {

@@ -4,9 +4,9 @@
 #' population covariance's own eigenvectors, eigenvalues and shares.
 #'
 #' @inheritParams fit_projector
-#' @param fit,x A fit, and the data that it was fitted to.
+#' @param fit,x A fit, and the data that it was fitted to, before any `subset` or `na.action`.
 #' @param n_resamples The number of resamples.
-#' @param groups A label for each row; by default the fit's own groups, if it had any.
+#' @param groups A label for each row, or a column of `x`; by default the fit's own groups, if it had any.
 #' @param strata A label for each row of a stratified sample. Rows, or groups, are drawn within
 #'   them. The fit's weights go with their rows.
 #' @param retune Search again in each replicate for whatever the fit searched.
@@ -28,10 +28,13 @@
 #' confint(boot, "variance_shares")
 #' @export
 bootstrap_pca <- function(fit, x, n_resamples = 999, groups = NULL, retune = TRUE, seed = NULL,
-                          strata = NULL) {
+                          strata = NULL, absent = NULL) {
+  sent <- as_fitted_rows(fit, x)
+  source <- list(data = x, selection = fit[["call"]]$selection)
+  labels <- row_options(source, match.call(), parent.frame(), environment())
   boot <- call_python("bootstrap",
-    fit = fit, x = as_new_rows(fit, x), n_resamples = n_resamples, groups = as_labels(groups),
-    strata = as_labels(strata), retune = retune, rng = seed_or_draw(seed)
+    fit = fit, x = sent, n_resamples = n_resamples, groups = labels$groups, strata = labels$strata,
+    retune = retune, absent = absent, rng = seed_or_draw(seed)
   )
   boot$fit <- fit
   boot
@@ -59,16 +62,23 @@ confint.attenpca <- function(object, parm, level = 0.95, ...) {
 #' cell of a held-out row is predicted from the row's others, and every column counts alike.
 #'
 #' @inheritParams fit_projector
-#' @param x A complete, incomplete or sparse matrix, or a data frame.
+#' @param x A complete, incomplete or sparse matrix, a data frame, or a one-sided formula.
 #' @param max_rank The largest rank to try. By default, ranks are tried until they stop helping.
 #' @return A list of `rank`, which may be 0, and the curve: `ranks`, `loss` and `se`.
 #' @examples
 #' choose_rank(simulate_spiked(200, 30, 3, strength = 5)$x)
 #' @export
-choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL,
-                        weights = NULL) {
-  options <- as_numeric_options(list(weights = weights, center = center, scale = scale))
-  given <- list("choose_rank", x = as_data(x), max_rank = max_rank, rng = seed_or_draw(seed))
+choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL, ...,
+                        weights = NULL, absent = NULL, data = NULL) {
+  refuse_extra(extra_arguments(...))
+  if (inherits(x, "formula") && is.null(data) && !is.null(dim(max_rank))) {
+    data <- max_rank
+    max_rank <- NULL
+  }
+  source <- read_source(x, data, match.call(), parent.frame())
+  options <- row_options(source, match.call(), parent.frame(), environment())
+  options <- as_numeric_options(c(options, list(center = center, scale = scale, absent = absent)))
+  given <- list("choose_rank", x = as_data(source$x), max_rank = max_rank, rng = seed_or_draw(seed))
   do.call(call_python, c(given, options))
 }
 
@@ -99,15 +109,16 @@ choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed =
 #' gain_interval(c(4, 5, 6, 5), c(3.5, 4.8, 5.1, 4.4))
 #' @export
 compare_pca <- function(x, rank, test = NULL, n_fit = NULL, methods = NULL, repeats = 100,
-                        layout = NULL, groups = NULL, seed = NULL) {
+                        layout = NULL, groups = NULL, seed = NULL, absent = NULL) {
+  sent <- as_data(x)
   call_python("compare",
-    x = as_data(x), rank = rank, test = if (!is.null(test)) as_data(test, "test", colnames(x)),
-    n_fit = n_fit, methods = as_methods(methods), repeats = repeats, layout = layout,
-    groups = as_labels(groups), rng = seed_or_draw(seed)
+    x = sent, rank = rank, test = if (!is.null(test)) as_data(test, "test", colnames(x)),
+    n_fit = n_fit, methods = as_methods(methods, sent$columns$values), repeats = repeats,
+    layout = layout, groups = as_labels(groups), absent = absent, rng = seed_or_draw(seed)
   )
 }
 
-as_methods <- function(methods) {
+as_methods <- function(methods, columns) {
   if (is.null(methods)) {
     return(NULL)
   }
@@ -118,7 +129,9 @@ as_methods <- function(methods) {
     labels[index] <- methods[[index]]
   }
   if (anyDuplicated(labels)) abort("input", "The names in methods must be unique.")
-  wrap <- function(f) if (is.function(f)) function(x, rank) to_wire(f(x, rank)) else f
+  wrap <- function(f) {
+    if (is.function(f)) function(x, rank) to_wire(f(with_dimnames(x, NULL, columns), rank)) else f
+  }
   stats::setNames(lapply(methods, wrap), as_utf8(labels))
 }
 

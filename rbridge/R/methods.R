@@ -1,7 +1,8 @@
 #' Fits and their methods
 #'
 #' A fit is a plain list, which survives [saveRDS()]. It has [prcomp()]'s `rotation`, `x`, `sdev`,
-#' `center` and `scale`, for `rank` components. It also has `variances`, `variance_shares` (of the
+#' `center` and `scale`, as with `rank. = rank`: the squares of `sdev` add up to the total variance.
+#' It also has `variances`, `variance_shares` (of the
 #' data's whole variance), `total_variance`, `alpha`, `window`, `path` (the curve that was
 #' searched), `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `weights`, `settings`
 #' and `notes`.
@@ -10,6 +11,8 @@
 #' @param newdata Rows to use, matched to the fit by column name where both have names. Missing
 #'   cells are filled with their conditional mean. By default, the fitted rows; `residuals()` then
 #'   looks for them where the fit's call found them.
+#' @param absent For sparse `newdata`, whether its absent entries are `"zero"` or `"missing"`, unless
+#'   the fit already knows.
 #' @param evaluate If `FALSE`, return the new call.
 #' @param digits Significant digits to print.
 #' @param ... For `update()`, arguments of the estimator to change.
@@ -55,8 +58,9 @@ print.attenpca <- function(x, ...) {
 #' @rdname attenpca-methods
 #' @export
 summary.attenpca <- function(object, ...) {
+  refuse_extra(list(...))
   object$importance <- rbind(
-    "Standard deviation" = object$sdev,
+    "Standard deviation" = sqrt(object$variances),
     "Proportion of Variance" = round(object$variance_shares, 5),
     "Cumulative Proportion" = round(cumsum(object$variance_shares), 5)
   )
@@ -74,60 +78,63 @@ print.summary.attenpca <- function(x, digits = max(3, getOption("digits") - 3), 
 
 #' @rdname attenpca-methods
 #' @export
-predict.attenpca <- function(object, newdata = NULL, ...) {
+predict.attenpca <- function(object, newdata = NULL, ..., absent = NULL) {
   refuse_extra(list(...))
   if (is.null(newdata)) {
     return(object$x)
   }
-  scores <- call_python("transform", fit = object, x = as_new_rows(object, newdata, "newdata"))
+  sent <- as_new_rows(object, newdata, "newdata")
+  scores <- call_python("transform", fit = object, x = sent, absent = absent)
   with_dimnames(nan_to_na(scores), rownames(newdata), colnames(object$rotation))
 }
 
 #' @rdname attenpca-methods
 #' @importFrom stats fitted predict residuals update
 #' @export
-fitted.attenpca <- function(object, newdata = NULL, ...) {
+fitted.attenpca <- function(object, newdata = NULL, ..., absent = NULL) {
   refuse_extra(list(...))
   if (is.null(newdata)) {
-    rows <- call_python("fitted", fit = object)
-  } else {
-    rows <- call_python("reconstruct", fit = object, x = as_new_rows(object, newdata, "newdata"))
+    rows <- blank_excluded(call_python("fitted", fit = object), object$na.action)
+    return(with_dimnames(nan_to_na(rows), rownames(object$x), rownames(object$rotation)))
   }
-  names <- rownames(if (is.null(newdata)) object$x else newdata)
-  with_dimnames(rows, names, rownames(object$rotation))
+  by_cell("reconstruct", object, as_new_rows(object, newdata, "newdata"), rownames(newdata), absent)
+}
+
+by_cell <- function(name, fit, sent, rows, absent) {
+  cells <- call_python(name, fit = fit, x = sent, absent = absent)
+  with_dimnames(nan_to_na(cells), rows, callers_columns(fit, sent))
 }
 
 #' @rdname attenpca-methods
 #' @export
-residuals.attenpca <- function(object, newdata = NULL, ...) {
+residuals.attenpca <- function(object, newdata = NULL, ..., absent = NULL) {
   refuse_extra(list(...))
-  if (is.null(newdata)) newdata <- fitted_rows(object, parent.frame())
-  rows <- call_python("residuals", fit = object, x = as_new_rows(object, newdata, "newdata"))
-  with_dimnames(nan_to_na(rows), rownames(newdata), rownames(object$rotation))
+  if (!is.null(newdata)) {
+    sent <- as_new_rows(object, newdata, "newdata")
+    return(by_cell("residuals", object, sent, rownames(newdata), absent))
+  }
+  rows <- find_fitted_rows(object, parent.frame())
+  if (is.null(rows)) {
+    abort("input", "The fitted data has changed or cannot be found. Give it as newdata.")
+  }
+  by_cell("residuals", object, as_fitted_rows(object, rows), rownames(rows), absent)
 }
 
 # A fit does not keep its data. What its call finds now is used only if it is still the same.
-fitted_rows <- function(fit, env) {
-  call <- fit$call$expression
+find_fitted_rows <- function(fit, env) {
+  call <- fit[["call"]]$expression
   find <- function() {
-    if (is.null(fit$terms)) {
-      return(eval(call$x, env))
-    }
-    as.data.frame(eval(call$data, env))[rownames(fit$x), , drop = FALSE]
+    rows <- eval(if (is.null(fit$terms)) call$x else call$data, env)
+    if (!is.null(fit$terms)) rows <- as.data.frame(rows)[rownames(fit$x), , drop = FALSE]
+    if (call_python("is_fitted_data", fit = fit, x = as_fitted_rows(fit, rows))) rows
   }
-  rows <- tryCatch(find(), error = function(problem) NULL)
-  same <- !is.null(rows) && tryCatch(
-    call_python("is_fitted_data", fit = fit, x = as_new_rows(fit, rows)),
-    attenpca_input_error = function(problem) FALSE
-  )
-  if (!same) abort("input", "The fitted data has changed or cannot be found. Give it as newdata.")
-  rows
+  tryCatch(find(), error = function(problem) NULL)
 }
 
 #' @rdname attenpca-methods
 #' @export
 update.attenpca <- function(object, ..., evaluate = TRUE) {
-  call <- object$call$expression
+  call <- object[["call"]]$expression
   changes <- as.list(match.call(expand.dots = FALSE)$...)
   names(changes) <- sub("^$", "x", methods::allNames(changes))
   if (is.null(call)) {
@@ -157,12 +164,13 @@ update.attenpca <- function(object, ..., evaluate = TRUE) {
 refit <- function(fit, x, ..., retune = TRUE) {
   changes <- list(...)
   names(changes) <- sub("^seed$", "rng", names(changes))
+  if (!is.null(changes$init)) changes$init <- as_basis(changes$init, "init")
   labelled <- names(changes) %in% c("folds", "groups")
   changes[labelled] <- lapply(changes[labelled], as_labels)
   if (!is.null(changes$validation)) changes$validation <- as_new_rows(fit, changes$validation)
   given <- list("refit", fit = fit, x = as_new_rows(fit, x), retune = retune)
   result <- do.call(call_python, c(given, as_numeric_options(changes)))
   result$terms <- fit$terms
-  result$call$variables <- fit$call$variables
+  result[["call"]]$variables <- fit[["call"]]$variables
   with_names(result, rownames(x), rownames(fit$rotation))
 }

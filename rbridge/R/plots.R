@@ -26,13 +26,20 @@ NULL
 
 #' @rdname plots
 #' @export
-plot.attenpca <- function(x, type = c("scree", "biplot", "path", "loadings"), component = 1,
-                          layout = x$settings$layout, ...) {
-  switch(match.arg(type),
+plot.attenpca <- function(x, type = "scree", component = 1, layout = x$settings$layout, ...) {
+  # prcomp's own types come first, so that "b" and "l" mean what they do there.
+  types <- c("barplot", "lines", "scree", "biplot", "path", "loadings")
+  type <- types[startsWith(types, type[1])][1]
+  if (is.na(type)) abort("input", paste0("type must be one of ", toString(dQuote(types, FALSE)), "."))
+  if (type != "loadings" && !(missing(component) && missing(layout))) {
+    abort("input", 'component and layout go with type = "loadings".')
+  }
+  switch(type,
     scree = screeplot(x, ...),
     biplot = biplot(x, ...),
     path = draw_path(path_table(x), ...),
-    loadings = draw_loadings(list(x$rotation), component, layout, TRUE, ...)
+    loadings = draw_loadings(list(replace(x$rotation, x$blank, NA)), component, layout, TRUE, ...),
+    screeplot(x, type = type, ...)
   )
   invisible(x)
 }
@@ -46,8 +53,8 @@ draw <- function(.draw, .defaults, ...) {
 #' @rdname plots
 #' @importFrom stats biplot screeplot
 #' @export
-screeplot.attenpca <- function(x, npcs = length(x$sdev), type = c("barplot", "lines"), ...) {
-  shown <- utils::head(x$variance_shares, npcs)
+screeplot.attenpca <- function(x, npcs = ncol(x$rotation), type = c("barplot", "lines"), ...) {
+  shown <- utils::head(c(x$variance_shares, x$outside / x$total_variance), npcs)
   shares <- stats::setNames(100 * shown, component_names(length(shown)))
   defaults <- list(shares, ylab = "share of total variance (%)", ylim = c(0, 1.1 * max(shares)))
   if (match.arg(type) == "barplot") {
@@ -62,8 +69,8 @@ screeplot.attenpca <- function(x, npcs = length(x$sdev), type = c("barplot", "li
 }
 
 axis_titles <- function(fit, choices) {
-  if (length(choices) != 2 || !all(choices %in% seq_along(fit$sdev))) {
-    abort("input", sprintf("Choose two components from the fit's %d.", length(fit$sdev)))
+  if (length(choices) != 2 || !all(choices %in% seq_along(fit$variances))) {
+    abort("input", sprintf("Choose two components from the fit's %d.", length(fit$variances)))
   }
   sprintf("PC%d (%s)", choices, percent(fit$variance_shares[choices]))
 }
@@ -116,7 +123,7 @@ draw_loadings <- function(layers, component, layout, identified, ...) {
   }
   title <- paste0("PC", component, if (!identified) " (not identified)")
   if (length(layout) > 1) {
-    return(draw_images(values, layout, title))
+    return(draw_images(values, layout, title, ...))
   }
   draw_curve(values, layout, title, ...)
 }
@@ -124,7 +131,7 @@ draw_loadings <- function(layers, component, layout, identified, ...) {
 draw_curve <- function(values, layout, title, ...) {
   place <- seq_len(nrow(values))
   named <- !is.null(rownames(values)) && length(place) <= 30
-  defaults <- list(range(place), range(values, 0),
+  defaults <- list(range(place), range(values, 0, na.rm = TRUE),
     type = "n", main = title, xlab = if (named) "" else "column", ylab = "loading",
     xaxt = if (named) "n" else "s"
   )
@@ -141,18 +148,21 @@ draw_curve <- function(values, layout, title, ...) {
   graphics::lines(place, estimate, type = if (is.null(layout)) "p" else "l", pch = 19)
 }
 
-draw_images <- function(values, layout, title) {
+draw_images <- function(values, layout, title, ...) {
   old <- graphics::par(mar = c(3, 1, 3, 1))
   if (ncol(values) > 1) old <- c(old, graphics::par(mfrow = c(1, 3)))
   on.exit(graphics::par(old))
   titles <- if (ncol(values) > 1) c("lower", title, "upper") else title
-  limit <- max(abs(values))
+  limit <- max(abs(values), na.rm = TRUE)
   for (index in seq_along(titles)) {
     image <- matrix(values[, index], layout[1])
-    graphics::image(seq_len(ncol(image)), seq_len(nrow(image)), t(image),
+    defaults <- list(seq_len(ncol(image)), seq_len(nrow(image)), t(image),
       zlim = c(-limit, limit), ylim = c(nrow(image) + 0.5, 0.5), asp = 1, axes = FALSE,
       col = grDevices::hcl.colors(51, "Blue-Red 3"), main = titles[index], xlab = "", ylab = ""
     )
+    draw(graphics::image, defaults, ...)
+    blank <- which(is.na(image), arr.ind = TRUE) - 0.5
+    graphics::rect(blank[, 2], blank[, 1], blank[, 2] + 1, blank[, 1] + 1, col = "grey60", border = NA)
     graphics::mtext(sprintf("blue %.2g to red %.2g", -limit, limit), 1, cex = 0.8)
   }
 }

@@ -47,10 +47,7 @@ entry_point <- function() {
 start_python <- function() {
   core <- system.file("python", package = "attenpca")
   if (!file.exists(file.path(core, "attenpca", "entry.py"))) {
-    abort("setup", paste(
-      "This copy of attenpca was installed without its Python core, from a checkout that has no",
-      "symbolic links. Copy the folder attenpca to rbridge/inst/python/attenpca, and install again."
-    ))
+    abort("setup", "This copy of attenpca lacks its Python core. Install it again.")
   }
   choose_python()
   check_python()
@@ -70,28 +67,40 @@ choose_python <- function() {
 }
 
 check_python <- function() {
-  refuse <- function(problem) {
-    abort("setup", paste0(
-      problem, "\nRun attenpca::install_attenpca(), then restart R",
-      if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) " with RETICULATE_PYTHON unset", "."
-    ))
+  config <- tryCatch(reticulate::py_config(), error = function(problem) {
+    abort("setup", paste0("Python did not start: ", conditionMessage(problem), "\n", own_python()))
+  })
+  too_old <- function(found, least) {
+    is.null(found) || numeric_version(sub("^([0-9]+[.][0-9]+).*", "\\1", found)) < least
   }
-  config <- tryCatch(
-    reticulate::py_config(),
-    error = function(problem) refuse(paste("Python did not start:", conditionMessage(problem)))
-  )
-  require_version <- function(name, found, least) {
-    if (is.null(found)) refuse(sprintf("attenpca needs %s, which %s lacks.", name, config$python))
-    if (numeric_version(sub("^([0-9]+[.][0-9]+).*", "\\1", found)) < least) {
-      refuse(sprintf("attenpca needs %s %s, but %s has %s.", name, least, config$python, found))
+  if (too_old(format(config$version), minimum_python)) {
+    problem <- sprintf("attenpca needs Python %s, but %s is older.", minimum_python, config$python)
+    abort("setup", paste0(problem, "\n", own_python()))
+  }
+  # tqdm only draws progress bars, on a terminal, and is slow to import.
+  for (name in setdiff(names(requirements), if (!interactive() && !isatty(stderr())) "tqdm")) {
+    found <- tryCatch(reticulate::import(name)[["__version__"]], error = function(problem) NULL)
+    if (too_old(found, requirements[[name]])) {
+      abort("setup", sprintf(
+        "attenpca needs %s %s or later, which the Python in use, %s, lacks. In a shell, run\n  %s\n%s",
+        name, requirements[[name]], config$python, pip_command(config$python),
+        paste("and restart R. Or:", own_python())
+      ))
     }
   }
-  require_version("Python", format(config$version), minimum_python)
-  # tqdm only draws progress bars, and is slow to import.
-  for (name in setdiff(names(requirements), if (!interactive()) "tqdm")) {
-    found <- tryCatch(reticulate::import(name)[["__version__"]], error = function(problem) NULL)
-    require_version(name, found, requirements[[name]])
-  }
+}
+
+pip_command <- function(python) {
+  packages <- shQuote(paste0(names(requirements), ">=", requirements))
+  paste(shQuote(python), "-m pip install", paste(packages, collapse = " "))
+}
+
+# An active or local virtualenv, or a Python that is already running, comes before ours.
+own_python <- function() {
+  paste(
+    "Run attenpca::install_attenpca() for a Python of its own, and restart R with RETICULATE_PYTHON",
+    "set to the path that it returns."
+  )
 }
 
 # Runs a Python function on arguments that are already in wire form, or are plain options.
@@ -104,13 +113,15 @@ call_python <- function(.name, ...) {
     classes <- c(paste0("attenpca_", each$kind, "_warning"), "attenpca_warning")
     warning(warningCondition(each$message, class = classes, call = users_call()))
   }
-  if (!is.null(reply$error)) abort(reply$error$kind, reply$error$message)
+  if (!is.null(reply$error)) {
+    abort(reply$error$kind, reply$error$message, largest_rank = reply$error$largest)
+  }
   from_wire(reply$value)
 }
 
-abort <- function(kind, message) {
+abort <- function(kind, message, ...) {
   classes <- c(paste0("attenpca_", kind, "_error"), "attenpca_error")
-  stop(errorCondition(message, class = classes, call = users_call()))
+  stop(errorCondition(message, ..., class = classes, call = users_call()))
 }
 
 # The outermost call into this package, which is the one that the user wrote.

@@ -118,9 +118,10 @@ simulate_sample <- function(cov, n, distribution = "gaussian", seed = NULL) {
 
 #' @rdname simulate_spiked
 #' @export
-simulate_missing <- function(x, mechanism = "H1", observed = NULL, seed = NULL) {
+simulate_missing <- function(x, mechanism = "H1", observed = NULL, seed = NULL, absent = NULL) {
   hidden <- call_python("simulate_missing",
-    x = as_data(x), mechanism = mechanism, observed = observed, rng = seed_or_draw(seed)
+    x = as_data(x), mechanism = mechanism, observed = observed, absent = absent,
+    rng = seed_or_draw(seed)
   )
   with_dimnames(nan_to_na(hidden), rownames(x), colnames(x))
 }

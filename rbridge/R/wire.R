@@ -72,7 +72,10 @@ from_wire <- function(value) {
     Fit = new_fit(parts),
     Interval = new_interval(parts),
     data = new_matrix(parts),
-    frame = new_frame(parts$columns, parts$rows),
+    frame = new_frame(stats::setNames(parts$columns, parts$names), parts$rows),
+    factor = factor(parts$values, parts$levels, ordered = parts$ordered),
+    date = .Date(nan_to_na(parts$values)),
+    time = .POSIXct(nan_to_na(parts$values), parts$zone),
     logical = as.logical(parts$values),
     structure(parts, class = record_classes[[type]])
   )
@@ -80,7 +83,7 @@ from_wire <- function(value) {
 
 # Python marks what is missing with NaN, and R with NA.
 nan_to_na <- function(x) {
-  if (is.double(x) && anyNA(x)) x[is.na(x)] <- NA
+  if (is.double(x) && !is.object(x) && anyNA(x)) x[is.na(x)] <- NA
   x
 }
 
@@ -95,7 +98,9 @@ new_matrix <- function(parts) {
   if (is.null(parts$shape)) {
     return(with_dimnames(nan_to_na(parts$values), names[[1]], names[[2]]))
   }
-  Matrix::sparseMatrix(parts$i, parts$j, x = parts$values, dims = parts$shape, dimnames = names)
+  x <- Matrix::sparseMatrix(parts$i, parts$j, x = parts$values, dims = parts$shape, dimnames = names)
+  attr(x, "absent") <- parts$absent
+  x
 }
 
 with_dimnames <- function(x, rows, columns) {

@@ -17,11 +17,11 @@
 
 \method{print}{summary.attenpca}(x, digits = max(3, getOption("digits") - 3), ...)
 
-\method{predict}{attenpca}(object, newdata = NULL, ...)
+\method{predict}{attenpca}(object, newdata = NULL, ..., absent = NULL)
 
-\method{fitted}{attenpca}(object, newdata = NULL, ...)
+\method{fitted}{attenpca}(object, newdata = NULL, ..., absent = NULL)
 
-\method{residuals}{attenpca}(object, newdata = NULL, ...)
+\method{residuals}{attenpca}(object, newdata = NULL, ..., absent = NULL)
 
 \method{update}{attenpca}(object, ..., evaluate = TRUE)
 }
@@ -36,6 +36,9 @@
 cells are filled with their conditional mean. By default, the fitted rows; \code{residuals()} then
 looks for them where the fit's call found them.}
 
+\item{absent}{For sparse \code{newdata}, whether its absent entries are \code{"zero"} or \code{"missing"}, unless
+the fit already knows.}
+
 \item{evaluate}{If \code{FALSE}, return the new call.}
 }
 \value{
@@ -44,7 +47,8 @@ units; and \code{residuals()} the rows less that.
 }
 \description{
 A fit is a plain list, which survives \code{\link[=saveRDS]{saveRDS()}}. It has \code{\link[=prcomp]{prcomp()}}'s \code{rotation}, \code{x}, \code{sdev},
-\code{center} and \code{scale}, for \code{rank} components. It also has \code{variances}, \code{variance_shares} (of the
+\code{center} and \code{scale}, as with \code{rank. = rank}: the squares of \code{sdev} add up to the total variance.
+It also has \code{variances}, \code{variance_shares} (of the
 data's whole variance), \code{total_variance}, \code{alpha}, \code{window}, \code{path} (the curve that was
 searched), \code{method}, \code{converged}, \code{n_iter}, \code{noise_variance}, \code{row_loss}, \code{weights}, \code{settings}
 and \code{notes}.

@@ -11,6 +11,7 @@ bayes_pca(
   rank,
   ...,
   weights = NULL,
+  absent = NULL,
   center = TRUE,
   scale = FALSE,
   data = NULL
@@ -25,12 +26,13 @@ prime_pca(
   max_iter = 1000,
   tol = 1e-05,
   accelerate = FALSE,
+  absent = NULL,
   center = TRUE,
   scale = FALSE,
   data = NULL
 )
 
-opw_pca(x, rank, ..., center = TRUE, scale = FALSE, data = NULL)
+opw_pca(x, rank, ..., absent = NULL, center = TRUE, scale = FALSE, data = NULL)
 }
 \arguments{
 \item{x}{A numeric matrix or data frame with \code{NA} where missing; a one-sided formula; or a sparse
@@ -43,6 +45,10 @@ matrix (Matrix, or softImpute's \code{Incomplete}) whose stored entries are the 
 
 \item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
 Only their ratios matter, and a row of weight 0 gets scores but has no say.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 
 \item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
 \code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal

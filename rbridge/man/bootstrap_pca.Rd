@@ -11,21 +11,37 @@ bootstrap_pca(
   n_resamples = 999,
   groups = NULL,
   retune = TRUE,
-  seed = NULL
+  seed = NULL,
+  strata = NULL,
+  absent = NULL
 )
 
-\method{confint}{attenpca_bootstrap}(object, parm = "loadings", level = 0.95, method = "corrected", ...)
+\method{confint}{attenpca_bootstrap}(
+  object,
+  parm = "loadings",
+  level = 0.95,
+  method = "corrected",
+  simultaneous = FALSE,
+  ...
+)
 }
 \arguments{
-\item{fit, x}{A fit, and the data that it was fitted to.}
+\item{fit, x}{A fit, and the data that it was fitted to, before any \code{subset} or \code{na.action}.}
 
 \item{n_resamples}{The number of resamples.}
 
-\item{groups}{A label for each row; by default the fit's own groups, if it had any.}
+\item{groups}{A label for each row, or a column of \code{x}; by default the fit's own groups, if it had any.}
 
 \item{retune}{Search again in each replicate for whatever the fit searched.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
+
+\item{strata}{A label for each row of a stratified sample. Rows, or groups, are drawn within
+them. The fit's weights go with their rows.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 
 \item{object}{The result of \code{bootstrap_pca()}.}
 
@@ -36,6 +52,9 @@ the sin theta distance from the population's subspace.}
 
 \item{method}{\code{"corrected"} allows for the biases of small samples and of attenuation, and was
 chosen by measured coverage. \code{"percentile"} and \code{"basic"} allow for neither.}
+
+\item{simultaneous}{Cover all the loadings of a component at once, or all the variances or
+shares. Use it for loadings that you pick by their size.}
 
 \item{...}{Not used.}
 }

@@ -10,11 +10,14 @@ choose_rank(
   center = TRUE,
   scale = FALSE,
   seed = NULL,
-  weights = NULL
+  ...,
+  weights = NULL,
+  absent = NULL,
+  data = NULL
 )
 }
 \arguments{
-\item{x}{A complete, incomplete or sparse matrix, or a data frame.}
+\item{x}{A complete, incomplete or sparse matrix, a data frame, or a one-sided formula.}
 
 \item{max_rank}{The largest rank to try. By default, ranks are tried until they stop helping.}
 
@@ -24,8 +27,17 @@ attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
 
+\item{...}{With a formula, \code{subset} and \code{na.action}, as for \code{\link[=prcomp]{prcomp()}}; by default, rows with
+\code{NA} are kept. The other options must be named.}
+
 \item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
 Only their ratios matter, and a row of weight 0 gets scores but has no say.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
+
+\item{data}{With a formula, the data frame that holds its variables.}
 }
 \value{
 A list of \code{rank}, which may be 0, and the curve: \code{ranks}, \code{loss} and \code{se}.

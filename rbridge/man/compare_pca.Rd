@@ -14,7 +14,8 @@ compare_pca(
   repeats = 100,
   layout = NULL,
   groups = NULL,
-  seed = NULL
+  seed = NULL,
+  absent = NULL
 )
 
 gain_interval(
@@ -40,11 +41,16 @@ names and of functions \code{f(x, rank)} that return a fit. \code{"pca"} is adde
 
 \item{repeats}{The number of draws.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
+Those that are never observed stay blank.}
 
 \item{groups}{A label for each row. No group is both fitted and scored.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 
 \item{reference_loss, loss}{Paired losses: a vector over the scored rows, or a matrix of repeats
 by rows, with \code{NA} where a repeat did not score a row.}

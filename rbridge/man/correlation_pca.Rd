@@ -6,7 +6,15 @@
 \alias{masked_target_pca}
 \title{The attenuation paper's rival estimators}
 \usage{
-correlation_pca(x, rank, ..., center = TRUE, scale = FALSE, data = NULL)
+correlation_pca(
+  x,
+  rank,
+  ...,
+  absent = NULL,
+  center = TRUE,
+  scale = FALSE,
+  data = NULL
+)
 
 hetero_pca(
   x,
@@ -14,6 +22,7 @@ hetero_pca(
   ...,
   max_iter = 1000,
   tol = 1e-09,
+  absent = NULL,
   center = TRUE,
   scale = FALSE,
   data = NULL
@@ -30,6 +39,7 @@ masked_target_pca(
   groups = NULL,
   validation = NULL,
   max_iter = 1000,
+  absent = NULL,
   center = TRUE,
   scale = FALSE,
   seed = NULL,
@@ -43,6 +53,10 @@ masked_target_pca(
 
 \item{...}{With a formula, \code{subset} and \code{na.action}, as for \code{\link[=prcomp]{prcomp()}}; by default, rows with
 \code{NA} are kept. The other options must be named.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 
 \item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
 \code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal
@@ -58,11 +72,13 @@ attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{block}{Columns are masked in runs of this length or, with a layout, in tiles of this side.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
+Those that are never observed stay blank.}
 
 \item{folds}{A number of folds, or a fold label for each row.}
 
-\item{groups}{A label for each row; rows of one group share a fold.}
+\item{groups}{A label for each row, or with a formula a column of \code{data}; rows of one group share
+a fold.}
 
 \item{validation}{Rows on which to choose, in place of folds. They are not fitted.}
 

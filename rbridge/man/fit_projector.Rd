@@ -16,6 +16,7 @@ fit_projector(
   groups = NULL,
   validation = NULL,
   weights = NULL,
+  absent = NULL,
   center = TRUE,
   scale = FALSE,
   seed = NULL,
@@ -35,18 +36,24 @@ number is used as it is, and 0 is PCA.}
 
 \item{path}{\code{"direct"} allows \code{alpha} up to 1; \code{"mask"} allows it below 1/2.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
+Those that are never observed stay blank.}
 
 \item{window}{With a layout, a fixed pooling width; searched when \code{NULL}.}
 
 \item{folds}{A number of folds, or a fold label for each row.}
 
-\item{groups}{A label for each row; rows of one group share a fold.}
+\item{groups}{A label for each row, or with a formula a column of \code{data}; rows of one group share
+a fold.}
 
 \item{validation}{Rows on which to choose, in place of folds. They are not fitted.}
 
 \item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
 Only their ratios matter, and a row of weight 0 gets scores but has no say.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 
 \item{center, scale}{Subtract each column's mean; divide by its standard deviation. As for
 \code{\link[=prcomp]{prcomp()}}, either may be a number for each column instead. On standardised columns diagonal

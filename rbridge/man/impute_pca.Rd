@@ -6,11 +6,19 @@
 \alias{reconstruction_loss}
 \title{Fill in or predict cells}
 \usage{
-impute_pca(fit, x, draws = NULL, bounds = NULL, seed = NULL, auxiliary = NULL)
+impute_pca(
+  fit,
+  x,
+  draws = NULL,
+  bounds = NULL,
+  seed = NULL,
+  auxiliary = NULL,
+  absent = NULL
+)
 
-predict_cells(fit, x, rows, columns)
+predict_cells(fit, x, rows, columns, absent = NULL)
 
-reconstruction_loss(fit, x)
+reconstruction_loss(fit, x, absent = NULL)
 }
 \arguments{
 \item{fit}{A fit.}
@@ -20,7 +28,8 @@ reconstruction_loss(fit, x)
 \item{draws}{\code{NULL} for conditional means; or a number of multiple imputations, which carry the
 uncertainty of the cells and of their model. See \code{\link[=as_mids]{as_mids()}}.}
 
-\item{bounds}{\code{c(lower, upper)}, or a list of the two with a value for each column.}
+\item{bounds}{\code{c(lower, upper)}, or a list of the two with a value for each column, or
+for some columns by name.}
 
 \item{seed}{A whole number. By default it is drawn from R's stream, so \code{\link[=set.seed]{set.seed()}} governs.}
 
@@ -28,11 +37,15 @@ uncertainty of the cells and of their model. See \code{\link[=as_mids]{as_mids()
 included, that only inform the fill. Give every variable of a later analysis, or its
 associations with \code{x} will be too weak.}
 
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
+
 \item{rows, columns}{Paired positions or names. Columns are in the fit's order.}
 }
 \value{
-\code{impute_pca()}: a matrix of the fit's columns, or with \code{draws} a list of them. The
-others: a vector.
+\code{impute_pca()}: a matrix of the fit's columns in the order of \code{x}, or with \code{draws} a list
+of them. The others: a vector.
 }
 \description{
 \code{impute_pca()} fills the missing cells of \code{x}, and leaves the observed ones untouched.

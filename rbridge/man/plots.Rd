@@ -11,15 +11,9 @@
 \alias{plot.attenpca_comparison}
 \title{Plots of fits and results}
 \usage{
-\method{plot}{attenpca}(
-  x,
-  type = c("scree", "biplot", "path", "loadings"),
-  component = 1,
-  layout = x$settings$layout,
-  ...
-)
+\method{plot}{attenpca}(x, type = "scree", component = 1, layout = x$settings$layout, ...)
 
-\method{screeplot}{attenpca}(x, npcs = length(x$sdev), type = c("barplot", "lines"), ...)
+\method{screeplot}{attenpca}(x, npcs = ncol(x$rotation), type = c("barplot", "lines"), ...)
 
 \method{biplot}{attenpca}(x, choices = 1:2, ...)
 

@@ -18,7 +18,13 @@ simulate_spiked(
 
 simulate_sample(cov, n, distribution = "gaussian", seed = NULL)
 
-simulate_missing(x, mechanism = "H1", observed = NULL, seed = NULL)
+simulate_missing(
+  x,
+  mechanism = "H1",
+  observed = NULL,
+  seed = NULL,
+  absent = NULL
+)
 }
 \arguments{
 \item{n, p}{The numbers of rows and columns.}
@@ -43,6 +49,10 @@ simulate_missing(x, mechanism = "H1", observed = NULL, seed = NULL)
 (by row) or \code{"value"} (large values are seen more often).}
 
 \item{observed}{The share of cells to keep; by default 0.05 for H1 and H2, and otherwise 0.1.}
+
+\item{absent}{For a sparse matrix, whether its absent entries are \code{"zero"} or \code{"missing"}. A fit
+remembers it. \code{\link[=bayes_pca]{bayes_pca()}}, \code{\link[=prime_pca]{prime_pca()}}, \code{\link[=opw_pca]{opw_pca()}} and \code{\link[=choose_rank]{choose_rank()}} take them as
+missing by default, and so does everything for \code{\link[=from_long]{from_long()}} and softImpute's \code{Incomplete}.}
 }
 \value{
 \code{simulate_spiked()}: a list of \code{x}, and the population's \code{loadings} and \code{variances}. The

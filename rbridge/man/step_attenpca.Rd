@@ -14,7 +14,8 @@ step_attenpca(
   keep_original_cols = FALSE,
   role = "predictor",
   skip = FALSE,
-  id = recipes::rand_id("attenpca")
+  id = recipes::rand_id("attenpca"),
+  threshold = NA
 )
 }
 \arguments{
@@ -22,7 +23,7 @@ step_attenpca(
 
 \item{...}{Selectors of numeric columns.}
 
-\item{num_comp}{The number of components.}
+\item{num_comp}{The number of components, or as many as there can be. It can be tuned.}
 
 \item{estimator}{An attenpca estimator, such as \code{\link[=fit_projector]{fit_projector()}} or \code{\link[=bayes_pca]{bayes_pca()}}.}
 
@@ -33,9 +34,12 @@ step_attenpca(
 \item{keep_original_cols}{Keep the selected columns too.}
 
 \item{role, skip, id}{As for any step.}
+
+\item{threshold}{A share of the variance to reach, in place of \code{num_comp}. It can be tuned.}
 }
 \value{
-The recipe with the step added. \code{tidy()} of the trained step gives the loadings.
+The recipe with the step added. \code{tidy()} of the trained step gives the loadings, or
+with \code{type = "variance"} the variances. Frequency weights are used, as by \code{step_pca()}.
 }
 \description{
 Unlike \code{recipes::step_pca()}, it accepts \code{NA}, both when it is trained and in new rows. A row

@@ -14,7 +14,7 @@
 
 \method{augment}{attenpca}(x, data = NULL, newdata = NULL, ...)
 
-\method{autoplot}{attenpca}(object, choices = 1:2, ...)
+\method{autoplot}{attenpca}(object, choices = 1:2, data = NULL, colour = NULL, shape = NULL, ...)
 }
 \arguments{
 \item{x, object}{A fit; for \code{tidy()}, also an interval or a comparison.}
@@ -22,13 +22,14 @@
 \item{matrix}{\code{"scores"} (\code{"u"}), \code{"loadings"} (\code{"v"}) or \code{"eigenvalues"} (\code{"d"}), or another of
 broom's names for them.}
 
-\item{...}{Not used.}
+\item{...}{For \code{autoplot()}, the further arguments of ggfortify's method for \code{\link[=prcomp]{prcomp()}}, which
+then draws the plot.}
 
-\item{data}{The fitted rows, to put beside their scores.}
-
-\item{newdata}{Other rows to score.}
+\item{data, newdata}{Rows with the fit's columns, to put beside their own scores.}
 
 \item{choices}{The two components to draw.}
+
+\item{colour, shape}{A column of \code{data} that sets the points' colour or shape, or a fixed value.}
 }
 \value{
 A tibble; for \code{autoplot()}, a ggplot.

@@ -10,6 +10,7 @@ import numpy as np
 import oracles
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -55,6 +56,9 @@ def containers(x):
     )
     yield np.ma.array(np.nan_to_num(x, nan=np.inf), mask=np.isnan(x))
     yield np.ma.array(np.nan_to_num(x).astype(int), mask=np.isnan(x))
+    yield pa.table(dict(zip(NAMES, mixed, strict=True)))
+    yield pa.record_batch(dict(zip(NAMES, cells, strict=True)))
+    yield pl.DataFrame(dict(zip(NAMES, cells, strict=True))).cast({"Größe": pl.Int128})
     yield list(zip(*cells, strict=True))
     yield np.asfortranarray(x)
     yield np.repeat(x, 2, axis=1)[:, ::2]

@@ -1,6 +1,7 @@
 """Seeded stress tests: invariances, and a sound answer or a clear error on awkward data."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -114,7 +115,8 @@ def test_awkward_data_gives_a_sound_fit_or_a_clear_error(estimator, seed, kinds)
     np.testing.assert_allclose(
         ap.transform(fit, x), fit.scores, atol=1e-6 * fit.total_variance**0.5
     )
-    assert np.isfinite(ap.impute(fit, x)).all() and np.isfinite(ap.impute(fit, x, draws=1)).all()
+    seen = ~np.isnan(x).all(axis=0)
+    assert (np.isfinite([ap.impute(fit, x), *ap.impute(fit, x, draws=1)]) == seen).all()
     try:
         boot = ap.bootstrap(fit, x, n_resamples=4, retune=fit.method == "direct")
     except ap.InputError as error:
@@ -128,6 +130,11 @@ def test_awkward_data_gives_a_sound_fit_or_a_clear_error(estimator, seed, kinds)
         return
     for what in ("loadings", "variances", "variance_shares", "angle"):
         interval = ap.confint(boot, what)
+        if what == "loadings":
+            assert (np.isnan(interval.lower).all(axis=1) != seen).all()
+            interval = replace(
+                interval, lower=np.nan_to_num(interval.lower), upper=np.nan_to_num(interval.upper)
+            )
         assert np.shape(interval.lower) == np.shape(interval.upper) == np.shape(interval.estimate)
         least, most = {
             "loadings": (-1, 1),

@@ -88,3 +88,13 @@ def test_an_interval_reaches_its_biased_estimate(rng):
     assert np.abs(interval.estimate - plain).max() > 10 * boot.reference.loadings_spread.max()
     for inside in (interval.estimate, plain):
         assert ((interval.lower <= inside) & (inside <= interval.upper)).all()
+
+
+def test_the_angles_bound_allows_for_a_tie_at_the_cut():
+    cov, covered = np.diag([9.0, *np.ones(7)]), []
+    for seed in range(40):
+        x = ap.simulate.sample(cov, 200, rng=seed)
+        fit = ap.fit_projector(x, 2, alpha=0)
+        bound = ap.confint(ap.bootstrap(fit, x, n_resamples=59), "angle").upper
+        covered.append(ap.sin_theta(fit, np.eye(8)[:, :2]) <= bound < 1.1)
+    assert np.mean(covered) >= 0.95

@@ -3,7 +3,9 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from datetime import date
 
 import numpy as np
 import oracles
@@ -11,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from rpy2.rinterface_lib.embedded import RRuntimeError
+from rpy2.robjects import default_converter, pandas2ri
 from scipy import sparse
 
 import attenpca as ap
@@ -89,3 +92,38 @@ def test_ctrl_c_reaches_python(code):
     with pytest.raises(KeyboardInterrupt):
         run(code)
     assert run("invisible(dim(predict(fit, attitude)))").tolist() == [30, 2]
+
+
+def test_large_integers_and_unnamed_elements_keep_their_values():
+    assert run("invisible(x)", x=pd.Series([1, 3_000_000_000])).tolist() == [1, 3e9]
+    assert run("invisible(x)", x=-(2**31)) == -(2**31)
+    assert run("invisible(list(1, 2, a = 3, a = 4))") == {0: 1, 1: 2, "a": 3, 3: 4}
+
+
+def test_factors_and_dates_cross_as_such():
+    frame = pd.DataFrame(
+        {
+            "size": pd.Categorical(["small", None, "large"], ["small", "large"], ordered=True),
+            "day": [date(2020, 2, 29), None, date(1969, 1, 1)],
+            "time": pd.to_datetime(["2020-01-01 12:30", None, "2021-06-01 00:00"]),
+        }
+    )
+    code = "invisible(c(levels(x$size), format(x$day[1] + 1), format(x$time[1]), sum(is.na(x))))"
+    expected = ["small", "large", "2020-03-01", "2020-01-01 12:30:00", "3"]
+    back = from_r(to_r(frame))
+    assert run(code, x=frame) == run(code, x=back) == expected
+    assert back["day"].to_list() == frame["day"].tolist() and back["size"].dtype == pl.Enum(
+        ["small", "large"]
+    )
+
+
+def test_run_works_in_a_thread_under_another_converter_and_with_crlf():
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda k: run("invisible(k * nrow(x))", k=k, x=FRAME), [1, 2, 3])) == [
+            50,
+            100,
+            150,
+        ]
+    with (default_converter + pandas2ri.converter).context():
+        assert run("y <- 2\r\ninvisible(y * ncol(x))\r\n", x=FRAME) == 12
+        assert from_r(to_r(ap.bayes_pca(FRAME, 1))).columns == tuple(NAMES)

@@ -74,6 +74,30 @@ def test_r_installs_from_git_and_sets_up_its_own_python(repository, tmp_path):
     assert "Proportion of Variance" in output and str(tmp_path / "envs") in output
 
 
+@pytest.mark.needs_r
+@pytest.mark.parametrize("source", ["checkout", "zip"])
+def test_r_installs_without_symbolic_links(repository, tmp_path, source):
+    if source == "zip":
+        run(
+            repository,
+            "git",
+            "archive",
+            "--prefix=attenpca/",
+            "-o",
+            str(tmp_path / "attenpca.zip"),
+            "HEAD",
+        )
+        install = "remotes::install_local('attenpca.zip', subdir = 'rbridge', dependencies = FALSE)"
+        run(tmp_path, "Rscript", "-e", install, R_LIBS=str(tmp_path))
+    else:
+        run(tmp_path, "git", "clone", "-c", "core.symlinks=false", str(repository), "checkout")
+        run(tmp_path, "R", "CMD", "INSTALL", "-l", ".", "checkout/rbridge")
+    code = "attenpca::fit_projector(USArrests, 2, scale = TRUE)"
+    assert "62.0%" in run(
+        tmp_path, "Rscript", "-e", code, R_LIBS=str(tmp_path), RETICULATE_PYTHON=sys.executable
+    )
+
+
 def test_the_readmes_python_example(tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert "attenpca fit" in run(tmp_path, sys.executable, "-c", example)

@@ -129,14 +129,29 @@ def test_the_bridge():
     assert " passed" in output and "skipped" not in output
 
 
-@pytest.mark.parametrize("name", ["small_samples", "missing_data", "report"])
-def test_r_vignettes(tmp_path, r_library, name):
-    source = tmp_path / f"{name}.Rmd"
-    source.write_bytes((TESTS.parents[1] / "vignettes" / source.name).read_bytes())
-    code = "rmarkdown::render(commandArgs(TRUE), quiet = TRUE)"
-    run("Rscript", "-e", code, str(source), R_LIBS=r_library, RETICULATE_PYTHON=sys.executable)
-    page = source.with_suffix(".html").read_text()
-    assert "data:image/png" in page and "#&gt; Error" not in page
+def test_the_built_package_has_its_vignettes(tmp_path):
+    code = """
+        setwd(commandArgs(TRUE)[2])
+        built <- pkgbuild::build(commandArgs(TRUE)[1], ".", quiet = TRUE)
+        install.packages(built, ".", repos = NULL)
+        .libPaths(".")
+        for (name in c("small_samples", "missing_data", "report")) {
+          found <- vignette(name, "attenpca")
+          cat(file.path(getwd(), "attenpca", "doc", found$PDF), "\\n")
+        }
+    """
+    (tmp_path / "build.R").write_text(code)
+    source = str(TESTS.parents[1] / "rbridge")
+    output = run(
+        "Rscript",
+        str(tmp_path / "build.R"),
+        source,
+        str(tmp_path),
+        RETICULATE_PYTHON=sys.executable,
+    )
+    pages = [Path(line.strip()).read_text() for line in output.splitlines() if ".html" in line]
+    assert len(pages) == 3
+    assert all("data:image/png" in page and "#&gt; Error" not in page for page in pages)
 
 
 def test_a_missing_python_package_says_what_to_run(tmp_path, r_library):
@@ -146,7 +161,7 @@ def test_a_missing_python_package_says_what_to_run(tmp_path, r_library):
     output = run(
         "Rscript", "-e", code, R_LIBS=r_library, RETICULATE_PYTHON=str(tmp_path / "bare/bin/python")
     )
-    assert "needs numpy" in output and "install_attenpca()" in output
+    assert "needs numpy" in output and "bare/bin/python' -m pip install 'numpy>=" in output
 
 
 def test_versions_must_agree():

@@ -31,7 +31,9 @@ def test_stored_results_keep_their_contents_and_answers(name):
     opened = pickle.loads(SAVED["results"][name])
     for result in (opened, pickle.loads(pickle.dumps(opened))):
         contents = stored.plain(getattr(result, "fit_", result))
-        assert_holds(contents, SAVED["contents"][name], name)
+        # A transformer that is saved anew leaves its training rows behind.
+        if result is opened or not hasattr(result, "fit_"):
+            assert_holds(contents, SAVED["contents"][name], name)
         assert_holds(stored.answers(result, SAVED["data"]), SAVED["answers"][name], name)
 
 

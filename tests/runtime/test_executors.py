@@ -1,8 +1,9 @@
 import os
+import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
-from threading import Thread
+from threading import Barrier, Thread, get_ident, local
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import attenpca as ap
+from attenpca.runtime import threads
 
 X = ap.simulate.spiked(60, 10, 2, strength=(6, 3)).x
 
@@ -105,3 +107,49 @@ def test_dask_changes_nothing_and_survives_a_killed_worker():
         killer.join()
     assert killed
     np.testing.assert_array_equal(survived.angles, ap.bootstrap(fit, X, n_resamples=4000).angles)
+
+
+class PerThreadLibrary:
+    """As MKL under threadpoolctl: each thread has a limit of its own."""
+
+    internal_api, limits = "mkl", local()
+
+    def get_num_threads(self):
+        return getattr(self.limits, "count", 2)
+
+    def set_num_threads(self, count):
+        self.limits.count = count
+
+
+def test_limits_that_belong_to_a_thread_are_held_and_restored(monkeypatch):
+    library, overlap = PerThreadLibrary(), Barrier(2)
+    assert threads._is_per_thread(library)
+    monkeypatch.setattr(threads, "_libraries", lambda: ([], [library]))
+
+    def call(_):
+        with threads.one_blas_thread():
+            overlap.wait(10)
+            inside = library.get_num_threads()
+            overlap.wait(10)
+        return inside, library.get_num_threads()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(call, range(2))) == [(1, 2), (1, 2)]
+    with threads.one_blas_thread():
+        seen = set(threads.map_blocks(lambda _: (library.get_num_threads(), get_ident()), range(8)))
+    assert {count for count, _ in seen} == {1} and get_ident() not in {ident for _, ident in seen}
+
+
+def test_a_second_run_is_no_copy_of_the_first_to_an_executor():
+    """Dask shares futures between equal calls, cancelled ones included."""
+    calls = []
+
+    class Recording(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            calls.append(pickle.dumps(arguments))
+            return super().submit(*arguments)
+
+    with Recording(1) as pool:
+        for _ in range(2):
+            ap.simulate.risk(np.cov(X.T), 1, 20, repeats=2, executor=pool)
+    assert len(set(calls)) == len(calls) == 2

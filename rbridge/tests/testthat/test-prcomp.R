@@ -7,7 +7,7 @@ test_that("at alpha = 0 a fit is prcomp's, whatever the shape and options", {
         full <- aligned_prcomp(fit, x, center = center, scale. = scale)
         expect_equal(fit$rotation, full$rotation[, 1:3], tolerance = 1e-8)
         expect_equal(fit$x, full$x[, 1:3], tolerance = 1e-8)
-        expect_equal(fit$sdev, full$sdev[1:3], tolerance = 1e-8)
+        expect_equal(fit$sdev^2, full$sdev^2, tolerance = 1e-8)
         expect_equal(fit[c("center", "scale")], full[c("center", "scale")], tolerance = 1e-8)
       }
     }
@@ -60,7 +60,14 @@ test_that("factoextra gives prcomp's numbers", {
       expect_equal(as.matrix(factoextra::get_eig(fit)), as.matrix(factoextra::get_eig(full))[1:2, ])
       for (get in c(factoextra::get_pca_var, factoextra::get_pca_ind)) {
         expected <- lapply(unclass(get(full)), function(part) unname(part[, 1:2]))
-        expect_equal(lapply(unclass(get(fit)), unname), expected)
+        # factoextra's values for prcomp are no correlations unless scaled, and its rows'
+        # contributions fall short of 100. FactoMineR's are the reference for those.
+        same <- setdiff(names(expected), if ("cor" %in% names(expected)) {
+          if (!scale) c("cor", "cos2")
+        } else {
+          "contrib"
+        })
+        expect_equal(lapply(unclass(get(fit)), unname)[same], expected[same])
       }
     }
   }

@@ -46,7 +46,7 @@ test_that("center and scale may be vectors, as for prcomp", {
 })
 
 test_that("strata and simultaneous intervals reach the bootstrap", {
-  fit <- fit_projector(USArrests, 1, weights = weights, scale = TRUE)
+  fit <- fit_projector(USArrests, 1, weights = weights)
   boot <- bootstrap_pca(fit, USArrests, 30, strata = state.region)
   expect_equal(boot$n_strata, 4)
   joint <- confint(boot, simultaneous = TRUE)

@@ -1,4 +1,4 @@
-"""Tables, reports, plots and the scikit-learn adapters."""
+"""Tables, reports and plots."""
 
 import re
 from xml.etree import ElementTree
@@ -6,16 +6,11 @@ from xml.etree import ElementTree
 import matplotlib.pyplot as plt
 import numpy as np
 import oracles
-import pandas as pd
 import polars as pl
 import pytest
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import attenpca as ap
 from attenpca import frames, plots, report
-from attenpca.sklearn import AttenuatedPCA, BayesPCA, PrimePCA
 
 NAMES = ["Größe", "a & b", "<b>", "50%_x", r"$\nope{$", "[~^#|"]
 X = pl.DataFrame(oracles.spiked(np.random.default_rng(0), 80, 6, [8, 3]), schema=NAMES)
@@ -112,27 +107,3 @@ def test_plots_draw_the_results_numbers():
     for ax, read, expected in drawn:
         ax.figure.canvas.draw()
         np.testing.assert_allclose(np.asarray(read(ax), dtype=float), expected)
-
-
-@pytest.mark.filterwarnings("ignore::attenpca.AttenpcaWarning")
-@parametrize_with_checks([AttenuatedPCA(), PrimePCA(), BayesPCA()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize(
-    ("transformer", "function"),
-    [(AttenuatedPCA, ap.fit_projector), (PrimePCA, ap.prime_pca), (BayesPCA, ap.bayes_pca)],
-)
-def test_transformers_take_nan_and_set_output(rng, transformer, function):
-    x = pd.DataFrame(oracles.hide(rng, X.to_numpy(), 0.1), columns=NAMES)
-    scores = transformer().set_output(transform="polars").fit_transform(x)
-    assert scores.columns == [f"{transformer.__name__.lower()}{index}" for index in range(2)]
-    np.testing.assert_allclose(scores.to_numpy(), function(x, 2).scores, atol=1e-9)
-    x.iloc[0] = np.nan
-    assert (
-        make_pipeline(transformer(), LinearRegression())
-        .fit(x, FIT.scores[:, 0])
-        .score(x, FIT.scores[:, 0])
-        > 0.8
-    )

@@ -1,0 +1,24 @@
+"""Cells of a layout that are never observed, such as land in a map of the sea."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from .cells import column_counts, row_counts, with_nan
+from .checked import Data
+
+
+def with_blanks(data: Data, blank: Array | None = None) -> Data:
+    """With zeros in the ``blank`` columns, by default the empty ones, which makes them constant."""
+    if blank is None:
+        if data.complete:
+            return data
+        blank = column_counts(data.values) == 0
+        blank = blank if data.blank is None else blank | data.blank
+    if not blank.any() or blank.all():
+        return data
+    values = with_nan(data.densified().values)
+    values[:, blank] = np.nan
+    values[np.ix_(row_counts(values) > 0, blank)] = 0
+    return replace(data, values=values, blank=blank).take(slice(None), keep_names=True)
