@@ -27,6 +27,8 @@ dependencies:
   - r-softimpute
   - r-boot
   - r-mice
+  - r-psych
+  - r-gparotation
   - r-factominer
   - r-ggfortify
   - r-pkgbuild

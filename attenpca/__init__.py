@@ -17,17 +17,21 @@ from .estimators.predict import (
 from .estimators.prime import prime_pca
 from .estimators.projector import fit_projector
 from .estimators.refit import refit
+from .estimators.rotate import rotate
 from .inference.alignment import Replicates
 from .inference.bootstrap import Bootstrap, bootstrap
 from .inference.compare import Comparison, compare
 from .inference.gain import Gain, gain_interval
 from .inference.impute import impute
 from .inference.intervals import Interval, confint
+from .inference.outliers import Outliers, outliers
 from .inference.rank import RankChoice, choose_rank
+from .inference.rotated import RotatedReplicates
 from .results.cell_models import CellModel, FullModel
 from .results.fit import Fit, History, SearchPath
 from .results.migration import register_former_modules
 from .results.record import RECORDS
+from .results.rotation import Rotation
 from .runtime.errors import AttenpcaWarning, ConvergenceWarning, InputError
 from .theory.monte_carlo import SimulatedRisk
 from .theory.risk import Risk, theoretical_risk
@@ -49,9 +53,12 @@ __all__ = [
     "History",
     "InputError",
     "Interval",
+    "Outliers",
     "RankChoice",
     "Replicates",
     "Risk",
+    "RotatedReplicates",
+    "Rotation",
     "SearchPath",
     "SimulatedRisk",
     "Spiked",
@@ -68,11 +75,13 @@ __all__ = [
     "impute",
     "mask_rate_to_alpha",
     "opw_pca",
+    "outliers",
     "predict_cells",
     "prime_pca",
     "reconstruct",
     "reconstruction_loss",
     "refit",
+    "rotate",
     "sin_theta",
     "theoretical_risk",
     "transform",

@@ -10,6 +10,8 @@ import attenpca
 from . import baselines, simulate
 from .estimators.predict import from_scores, is_fitted_data, read_for, residuals
 from .inference import tables
+from .inference.report_table import loadings_to_draw, report_table
+from .inference.summary import summary_tables
 from .runtime.errors import ConvergenceWarning, InputError
 from .wire import decode, encode
 
@@ -24,6 +26,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_public(baselines),
     **_public(simulate, "simulate_"),
     **{name: function for name, function in vars(tables).items() if name.endswith("_table")},
+    **{f.__name__: f for f in (report_table, loadings_to_draw, summary_tables)},
+    "loss_limits": tables.loss_limits,
     "fitted": lambda fit: from_scores(fit, fit.scores),
     "residuals": residuals,
     "is_fitted_data": lambda fit, x: is_fitted_data(fit, read_for(fit, x)),

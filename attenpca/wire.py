@@ -14,6 +14,7 @@ from .data.containers import Table
 from .results.fit import Fit
 from .results.migration import upgrade
 from .results.record import RECORDS
+from .results.rotation import Rotation
 from .runtime.errors import InputError
 
 # A dictionary with this key is a record; no option or field has a name that starts with a dot.
@@ -30,6 +31,8 @@ def encode(value: Any, name: str = "") -> Any:
                 "outside": value.further_variances,
                 "correlations": value.correlations,
             }
+        if isinstance(value, Rotation):
+            record["variance_shares"] = value.variance_shares
         return {TAG: type(value).__name__} | encode(record)
     if isinstance(value, dict):
         return {key: encode(item, key) for key, item in value.items()}
@@ -81,12 +84,12 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
             continue
         value, annotation = parts[field.name], str(field.type)
         vector = annotation == "typing.Any" and parts.get("what") != "angle"
-        if value is not None and (vector or "ndarray" in annotation or "NDArray" in annotation):
+        if annotation.startswith("dict"):
+            value = value or {}
+        elif value is not None and (vector or "ndarray" in annotation or "NDArray" in annotation):
             value = np.atleast_1d(value)
         elif isinstance(value, str) and "tuple" in annotation:
             value = (value,)
-        elif value == [] and "dict" in annotation:
-            value = {}
         values[field.name] = value
     try:
         values = upgrade(kind.__name__, values, RECORDS)

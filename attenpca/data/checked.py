@@ -150,7 +150,7 @@ def _checked(table: Table, name: str) -> Data:
         if sums is None and np.isinf(values).any():
             raise _infinite(table, name, *np.argwhere(np.isinf(values))[0])
     absent = table.absent if sparse.issparse(values) else None
-    return Data(values, table.columns, table.rows, table.origin, absent, sums)
+    return Data(values, table.columns, table.rows, table.origin, absent, table.kinds, sums)
 
 
 def _with_zeros(table: Table, name: str) -> Data:
@@ -161,7 +161,7 @@ def _with_zeros(table: Table, name: str) -> Data:
         matrix.sum_duplicates()
     with np.errstate(all="ignore"):
         sums = matrix.sum(axis=0)
-    data = Data(matrix, table.columns, table.rows, table.origin, "zero", sums)
+    data = Data(matrix, table.columns, table.rows, table.origin, "zero", table.kinds, sums)
     # Gaps among the zeros need every cell; and a small or crowded table is quicker that way.
     if not np.isfinite(sums).all() or prod(matrix.shape) <= max(2**14, 2 * matrix.nnz):
         return replace(

@@ -20,6 +20,7 @@ class Table:
 
     ``origin`` is the number by which messages call the first row or column: 1 for R.
     ``absent`` says whether a sparse matrix's absent entries are "zero" or "missing", if known.
+    ``kinds`` says what the row and column names stand for: text, integer, number, date or time.
     """
 
     __module__ = "attenpca"
@@ -29,6 +30,7 @@ class Table:
     rows: Names = None
     origin: int = 0
     absent: str | None = None
+    kinds: tuple[str, ...] = ("text", "text")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -38,14 +40,14 @@ class Table:
         return repr(self.columns[index]) if self.columns else str(index + self.origin)
 
     def column_labels(self, indices: Sequence[int] | Array) -> str:
-        return _listed([self.column_label(index) for index in indices[:9]], len(indices))
+        return listed([self.column_label(index) for index in indices[:9]], len(indices))
 
     def cell_label(self, row: int, column: int) -> str:
         named = f" ({self.rows[row]!r})" if self.rows else ""
         return f"row {row + self.origin}{named}, column {self.column_label(column)}"
 
 
-def _listed(labels: list[str], count: int) -> str:
+def listed(labels: list[str], count: int) -> str:
     return ", ".join(labels[:8]) + (f" and {count - 8} more" if count > 8 else "")
 
 
@@ -119,8 +121,8 @@ def _from_frame(x: Any, name: str, wanted: Names) -> Table:
     )
     if values is None:
         items = [np.array(frame.series(index).to_list(), dtype=object) for index in chosen]
-        return _from_columns(items, columns, frame.rows, name)
-    return Table(values, columns, frame.rows)
+        values = _from_columns(items, columns, frame.rows, name).values
+    return Table(values, columns, frame.rows, kinds=frame.kinds)
 
 
 def _with_numbered_columns(table: Table, wanted: Names) -> Table:
@@ -141,13 +143,13 @@ def _match(columns: tuple[str, ...], wanted: Names, name: str) -> list[int]:
     repeated = [repr(column) for column in needed if max(counts[column], needed[column]) > 1]
     if repeated:
         raise InputError(
-            f"The columns of {name} are matched by name, but {_listed(repeated, len(repeated))} "
+            f"The columns of {name} are matched by name, but {listed(repeated, len(repeated))} "
             "is repeated. Make the names unique."
         )
     absent = [repr(column) for column in wanted if column not in counts]
     if absent:
         raise InputError(
-            f"{name} lacks the fitted column {_listed(absent, len(absent))}. "
+            f"{name} lacks the fitted column {listed(absent, len(absent))}. "
             "Add it, with missing values if it was not measured."
         )
     position = {column: index for index, column in enumerate(columns)}
@@ -226,7 +228,7 @@ def _from_table(table: Table, name: str, wanted: Names) -> Table:
             raise InputError(f"{name} has {count} {kind}s but {len(names)} {kind} names.")
     if columns is not None and wanted is not None and columns != wanted:
         values, columns = _select_columns(values, columns, wanted, name, table.absent), wanted
-    return Table(values, columns, rows, table.origin, table.absent)
+    return Table(values, columns, rows, table.origin, table.absent, table.kinds)
 
 
 def _select_columns(

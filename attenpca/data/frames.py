@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date, datetime
+from numbers import Integral, Real
 from typing import Any
 
 import narwhals as nw
@@ -33,6 +35,7 @@ class Frame:
     frame: Any
     columns: Names
     rows: Names
+    kinds: tuple[str, ...] = ("text", "text")
 
     def series(self, index: int) -> Any:
         return self.frame[:, index]
@@ -62,8 +65,22 @@ def read_frame(x: Any, name: str, collect: bool = False) -> Frame:
             frame, tuple(map(str, x.columns if hasattr(x, "iloc") else frame.columns)), None
         )
     if hasattr(x, "iloc"):
-        return Frame(frame, index_names(x.columns), index_names(x.index))
+        return Frame(
+            frame,
+            index_names(x.columns),
+            index_names(x.index),
+            (label_kind(x.index), label_kind(x.columns)),
+        )
     return Frame(frame, tuple(frame.columns), None)
+
+
+def label_kind(labels: Any) -> str:
+    """Labels are kept as text, and tables turn them back into what they were."""
+    first = labels[0] if len(labels) else ""
+    kinds = {bool: "text", Integral: "integer", Real: "number", datetime: "time", date: "date"}
+    kind = next((name for each, name in kinds.items() if isinstance(first, each)), "text")
+    mixed = str(labels.dtype) == "object" and len(set(map(type, labels))) > 1
+    return "text" if mixed else kind
 
 
 def index_names(index: Any) -> Names:

@@ -82,6 +82,7 @@ def fit_plan(
         settings=settings | prepared.settings,
         columns=prepared.data.columns,
         rows=prepared.data.rows,
+        kinds=prepared.data.kinds,
         weights=prepared.given_weights,
         absent=prepared.data.absent,
         blank=prepared.data.blank,

@@ -15,13 +15,14 @@ from ..gaps.factor_prediction import from_components
 from ..gaps.family import Predictor, stored_predictor
 from ..linalg.subspace import distance
 from ..results.fit import Fit, check_fit
+from ..results.rotation import Rotation
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
 from ..runtime.threads import map_blocks, one_blas_thread
 
 
 @one_blas_thread()
-def transform(fit: Fit, x: Any, *, absent: str | None = None) -> Array:
+def transform(fit: Fit | Rotation, x: Any, *, absent: str | None = None) -> Array:
     """Scores of the rows of ``x``, n × k.
 
     Missing cells are first filled with their conditional mean under the fit, so sparse rows get
@@ -29,6 +30,8 @@ def transform(fit: Fit, x: Any, *, absent: str | None = None) -> Array:
     sides have names, and a vector is one row. ``absent`` says whether a sparse matrix's absent
     entries are "zero" or "missing", unless the fit already knows.
     """
+    if isinstance(fit, Rotation):
+        return transform(fit.fit, x, absent=absent) @ fit.to_scores
     return _scores(fit, read_for(fit, x, absent))
 
 
@@ -151,6 +154,16 @@ def _basis(values: Any, name: str) -> Array:
 def read_for(fit: Fit, x: Any, absent: str | None = None) -> Data:
     data = read_new_rows(x, check_fit(fit).columns, len(fit.center), "x", absent, fit.absent)
     return data if fit.blank is None or data.blank is fit.blank else with_blanks(data, fit.blank)
+
+
+def read_fitted(fit: Fit, x: Any, absent: str | None) -> Data:
+    data = read_for(fit, x, absent)
+    if not is_fitted_data(fit, data):
+        raise InputError(
+            "x is not the data that this fit was made from. Pass the same rows, in the same order, "
+            "or fit x first."
+        )
+    return data
 
 
 def refuse_dense_result(data: Data, function: str, copies: int = 1) -> None:

@@ -134,7 +134,7 @@ def residual_components(cells: Cells, model: Models, used: Array) -> tuple[Array
     )
     # A cell's expected product with a score of unit variance is its column's weight.
     scale = np.sqrt(np.maximum(values, 0) * by_row.sum())[:, None]
-    weights = scale * vectors / balance / (counts + 0.1 * counts.mean())
+    weights = scale * vectors / balance / (counts + 0.1 * counts.mean() + 1e-30)
     return weights, int(np.count_nonzero(values > MARGIN * edge))
 
 

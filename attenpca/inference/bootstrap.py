@@ -1,5 +1,6 @@
 """The bootstrap of any fit: resampling, alignment and the record of the replicates."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,11 +10,12 @@ import numpy as np
 
 from ..data.cells import column_counts
 from ..data.options import check_count, check_flag, check_labels, check_seed
-from ..estimators.predict import is_fitted_data, read_for
+from ..estimators.predict import read_fitted
 from ..gaps.observed import THIN_SHARE
 from ..linalg.subspace import distance
 from ..results.fit import Fit
 from ..results.record import Record
+from ..results.rotation import Rotation, fit_of
 from ..runtime.arrays import Array, Seed
 from ..runtime.batches import MAX_JOBS, check_executor
 from ..runtime.errors import ConvergenceWarning, InputError, silenced, warn
@@ -30,6 +32,7 @@ from .alignment import (
 )
 from .design import check_design
 from .replicates import Components, Refits, Resampler, replicate
+from .rotated import RotatedReplicates, joined_rotations, rotated_sums, rotated_values
 
 # Past this many numbers, replicate loadings are kept only as their spreads.
 MAX_KEPT_LOADINGS = 2**23
@@ -56,6 +59,7 @@ class Bootstrap(Record):
     n_strata : 0 without strata.
     least_spread : for each loading, a floor where resampling cannot see how little is known of it.
     n_failed, failures : how many refits could not be made, and how often for each reason.
+    rotated : for a rotation, what its replicates showed.
     n_unconverged : refits that stopped short; they are kept.
     """
 
@@ -80,18 +84,24 @@ class Bootstrap(Record):
     effective_units: float
     least_spread: Array
     cut_gap: float
+    rotated: RotatedReplicates | None
+
+    @property
+    def subject(self) -> Fit | Rotation:
+        """What was bootstrapped."""
+        return self.fit if self.rotated is None else self.rotated.rotation
 
     def __repr__(self) -> str:
         units = "rows" if self.n_units == self.n_rows else "groups"
         return (
-            f"attenpca bootstrap ({self.fit.method}, rank {self.fit.rank}): {self.n_resamples} "
+            f"attenpca bootstrap ({self.subject.method}, rank {self.fit.rank}): {self.n_resamples} "
             f"resamples of {self.n_units} {units}, {self.n_failed} failed, "
             f"{self.n_unconverged} not converged"
         )
 
 
 def bootstrap(
-    fit: Fit,
+    fit: Fit | Rotation,
     x: Any,
     *,
     n_resamples: int = 999,
@@ -106,7 +116,7 @@ def bootstrap(
 
     Parameters
     ----------
-    fit, x : any fit, and the data that it was fitted to. The fit's weights go with their rows.
+    fit, x : any fit or rotation, and the data that it was fitted to. Weights go with their rows.
     groups : a label for each row; by default the fit's own groups, if it had any.
     strata : a label for each row of a stratified sample. Rows, or groups, are drawn within them.
     retune : search again in each replicate for whatever the fit searched, with copies of a row in
@@ -126,13 +136,9 @@ def bootstrap(
         check_flag(retune, "retune"),
     )
     check_executor(executor)
+    rotation, fit = fit if isinstance(fit, Rotation) else None, fit_of(fit)
     with one_blas_thread(), silenced():
-        data = read_for(fit, x, absent)
-        if not is_fitted_data(fit, data):
-            raise InputError(
-                "x is not the data that this fit was made from. Pass the same rows, in the same "
-                "order, or fit x first."
-            )
+        data = read_fitted(fit, x, absent)
         groups = fit.settings.get("groups") if groups is None else groups
         codes = None if groups is None else check_labels(groups, "groups", data.shape[0])
         resampler = Resampler(fit, data, codes, retune)
@@ -143,7 +149,9 @@ def bootstrap(
     order, signs = (part[0] for part in matching(reference.loadings, fit.loadings.T))
     target = reference.loadings[0, order] * signs[:, None]
     keep = n_resamples * fit.loadings.size <= MAX_KEPT_LOADINGS
-    statistic = partial(_summarize, fit.loadings.T, target, keep)
+    about = {} if rotation is None else rotated_values(reference, rotation)
+    turning = None if rotation is None else partial(rotated_sums, rotation=rotation, about=about)
+    statistic = partial(_summarize, fit.loadings.T, target, keep, turning)
     parts, failures = replicate(
         resampler, design, statistic, n_resamples, check_seed(rng), executor
     )
@@ -182,6 +190,9 @@ def bootstrap(
         n_unconverged=n_unconverged,
         failures=dict(failures),
         cut_gap=float(separations(references, next_variance, weights.sum())[-1]),
+        rotated=None
+        if rotation is None
+        else joined_rotations([part.rotated for part in parts], rotation, about),
         n_strata=design.n_strata,
         effective_rows=float(weights.sum()),
         effective_units=design.effective_units(weights),
@@ -240,9 +251,16 @@ class _Summary:
     alpha: Array
     angles: Array
     n_unconverged: int
+    rotated: dict[str, Array]
 
 
-def _summarize(loadings: Array, target: Array, keep: bool, refits: Refits) -> _Summary:
+def _summarize(
+    loadings: Array,
+    target: Array,
+    keep: bool,
+    turning: Callable[[Components], dict[str, Array]] | None,
+    refits: Refits,
+) -> _Summary:
     """The bootstrap's statistic: refits aligned to the fit's ``loadings``, and to PCA's."""
     own = aligned(refits.components, loadings, keep)
     same = refits.reference is None and np.allclose(loadings, target, 0, 1e-9)
@@ -254,4 +272,5 @@ def _summarize(loadings: Array, target: Array, keep: bool, refits: Refits) -> _S
         refits.alpha,
         distance(target, refits.components.loadings),
         int(np.count_nonzero(~refits.converged)),
+        turning(refits.reference or refits.components) if turning else {},
     )

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ..data.containers import listed
 from ..data.options import check_choice, check_flag, check_level
 from ..results.record import Record
+from ..results.rotation import names_of
 from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError, warn
 from .alignment import Replicates, regression_errors, separations
 from .bootstrap import MAX_KEPT_LOADINGS, Bootstrap
+from .rotated import ROTATED_TARGETS, rotated_bounds
 
 TARGETS = ("loadings", "variances", "variance_shares", "angle")
 METHODS = ("corrected", "percentile", "basic")
@@ -24,7 +27,7 @@ class Interval(Record):
 
     The angle's ``estimate`` is the replicates' median and its ``lower`` is 0. ``identified`` is
     False for a component whose variance is not clearly apart from its neighbours'.
-    They are pointwise unless ``simultaneous``.
+    They are pointwise unless ``simultaneous``. ``rotation`` names the method, if there was one.
     """
 
     estimate: Any
@@ -38,15 +41,21 @@ class Interval(Record):
     layout: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
     simultaneous: bool = False
+    rotation: str | None = None
+    column_kind: str = "text"
+
+    @property
+    def title(self) -> str:
+        kind = "simultaneous intervals" if self.simultaneous else "intervals"
+        return f"attenpca {100 * self.level:g}% {kind} for {self.what} ({self.method})"
 
     def __repr__(self) -> str:
-        kind = "simultaneous intervals" if self.simultaneous else "intervals"
-        head = f"attenpca {100 * self.level:g}% {kind} for {self.what} ({self.method})"
-        if self.what == "loadings":
-            return "\n  ".join([f"{head}: {' × '.join(map(str, self.lower.shape))}", *self.notes])
+        if np.ndim(self.lower) == 2 or np.size(self.lower) > 20:
+            shape = " × ".join(map(str, self.lower.shape))
+            return "\n  ".join([f"{self.title}: {shape}", *self.notes])
         parts = zip(*map(np.atleast_1d, (self.estimate, self.lower, self.upper)), strict=True)
         lines = [f"{value:.4g} [{low:.4g}, {high:.4g}]" for value, low, high in parts]
-        return "\n  ".join([head, *lines, *self.notes])
+        return "\n  ".join([self.title, *lines, *self.notes])
 
 
 def confint(
@@ -62,7 +71,8 @@ def confint(
     Parameters
     ----------
     what : "loadings", "variances", "variance_shares", or "angle" for an upper bound on the sin Θ
-        distance between the fitted subspace and the population's.
+        distance between the fitted subspace and the population's. A rotation also has
+        "communalities", and the components' "correlation".
     method : "corrected" allows for the biases of small samples and of attenuation or pooling, and
         was chosen by measured coverage. "percentile" and "basic" are the textbook intervals, which
         allow for neither. The angle's bound is the same under all three.
@@ -73,45 +83,50 @@ def confint(
         raise InputError(
             f"boot must be the result of bootstrap(fit, x); got {type(boot).__name__}."
         )
-    check_choice(what, "what", TARGETS)
+    check_choice(what, "what", (*ROTATED_TARGETS, "angle") if boot.rotated else TARGETS)
     check_choice(method, "method", METHODS)
-    level, identified = check_level(level), _identified(boot)
-    bound = _angle_bound(boot, level)
-    notes = _notes(boot, what, identified, bound, level)
-    simultaneous = check_flag(simultaneous, "simultaneous")
-    estimate: Any
-    lower: Any
-    upper: Any
-    if what == "angle":
-        estimate, lower, upper = float(np.median(boot.angles)), 0.0, bound
-    else:
-        estimate = getattr(boot.fit, what)
-        # Bonferroni's bound, which needs no more replicates for more columns.
-        each = 1 - (1 - level) / len(estimate) if simultaneous else level
-        if method == "corrected":
-            lower, upper = _corrected(boot, what, each, simultaneous)
-            # The fit may lie off the reference's interval, by its own bias.
-            lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
-        else:
-            lower, upper = _textbook(boot.replicates, what, estimate, each, method, simultaneous)
-    if what == "loadings" and boot.fit.blank is not None:
-        estimate, lower, upper = (
-            np.where(boot.fit.blank[:, None], np.nan, part) for part in (estimate, lower, upper)
-        )
-    layout = boot.fit.settings.get("layout")
+    if boot.rotated and method != "corrected":
+        raise InputError(f'A rotation has only the "corrected" intervals; got method="{method}".')
+    level, simultaneous = check_level(level), check_flag(simultaneous, "simultaneous")
+    identified, bound = _identified(boot), _angle_bound(boot, level)
+    layers: Any = float(np.median(boot.angles)), 0.0, bound
+    if what != "angle":
+        layers = _with_bounds(boot, what, level, method, simultaneous)
+    estimate, lower, upper = layers
     return Interval(
-        estimate,
-        lower,
-        upper,
-        what,
-        method,
-        level,
-        identified,
-        boot.fit.columns,
-        layout,
-        notes,
-        simultaneous,
+        estimate=estimate,
+        lower=lower,
+        upper=upper,
+        what=what,
+        method=method,
+        level=level,
+        identified=identified,
+        columns=boot.fit.columns,
+        layout=boot.fit.settings.get("layout"),
+        notes=_notes(boot, what, identified, bound, level),
+        simultaneous=simultaneous,
+        rotation=boot.subject.method if boot.rotated else None,
+        column_kind=boot.fit.kinds[1],
     )
+
+
+def _with_bounds(
+    boot: Bootstrap, what: str, level: float, method: str, simultaneous: bool
+) -> Array:
+    """The estimate, and then its lower and upper bounds."""
+    estimate = getattr(boot.subject, what)
+    # Bonferroni's bound, which needs no more replicates for more columns.
+    each = 1 - (1 - level) / len(estimate) if simultaneous else level
+    if method == "corrected":
+        lower, upper = _corrected(boot, what, each, simultaneous)
+        # The fit may lie off the reference's interval, by its own bias.
+        lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+    else:
+        lower, upper = _textbook(boot.replicates, what, estimate, each, method, simultaneous)
+    layers = np.array([estimate, lower, upper])
+    if what in ("loadings", "communalities") and boot.fit.blank is not None:
+        layers[:, boot.fit.blank] = np.nan
+    return layers
 
 
 def _textbook(
@@ -141,6 +156,10 @@ def _textbook(
 
 def _corrected(boot: Bootstrap, what: str, level: float, simultaneous: bool) -> tuple[Any, Any]:
     """The shrinkage from missing cells is known only roughly, so the centre spans none to all."""
+    if boot.rotated:
+        shares = {"loadings": boot.observed_shares[:, None], "communalities": boot.observed_shares}
+        t = _t_quantile(boot, boot.effective_rows * shares.get(what, 1), level)
+        return rotated_bounds(boot.rotated, what, t, boot.least_spread)
     if what == "loadings":
         return _loading_bounds(boot, level, simultaneous)
     if what == "variances" and boot.fit.settings["scale"] is True:
@@ -220,6 +239,8 @@ def _angle_bound(boot: Bootstrap, level: float) -> float:
 
 
 def _identified(boot: Bootstrap) -> Array:
+    if boot.rotated and boot.rotated.rotation.method != "none":
+        return boot.rotated.identified
     clear = separations(boot.reference, boot.next_variance, boot.effective_rows) > CLEAR_GAP
     return (clear & np.append(True, clear[:-1]))[boot.reference.order]
 
@@ -229,9 +250,13 @@ def _notes(
 ) -> tuple[str, ...]:
     notes = []
     if what != "angle" and not identified.all():
-        which = ", ".join(f"PC{index + 1}" for index in np.flatnonzero(~identified))
+        names = names_of(boot.subject)
+        which = listed([names[i] for i in np.flatnonzero(~identified)], int((~identified).sum()))
+        cause = "A neighbouring component's variance is too close"
+        if names[0].startswith("R"):
+            cause = "Some resamples rotate to another pattern"
         notes.append(
-            f"Not identified: {which}. A neighbouring component's variance is too close, so "
+            f"Not identified: {which}. {cause}, so "
             "intervals for the single component may miss. The subspace's sin theta distance from "
             f"the population's is at most {bound:.3g} ({100 * level:g}% bound)."
         )

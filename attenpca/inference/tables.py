@@ -5,14 +5,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..data.options import check_count, check_flag, check_level
 from ..results.fit import Fit, check_fit
+from ..results.rotation import Rotation, component_names, fit_of, names_of
 from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError
 from ..theory.monte_carlo import SimulatedRisk
 from ..theory.risk import Risk
+from .bootstrap import Bootstrap
 from .compare import Comparison
-from .intervals import Interval
+from .intervals import Interval, confint
+from .outliers import Outliers
 from .rank import RankChoice
+from .report_table import with_bounds
 
 Columns = dict[str, Any]
 Result = TypeVar("Result")
@@ -24,30 +29,120 @@ def checked(result: Any, kind: type[Result], source: str) -> Result:
     return result
 
 
-def component_names(rank: int) -> list[str]:
-    return [f"PC{index + 1}" for index in range(rank)]
+def _labels(names: Names, count: int) -> Any:
+    return np.arange(count) if names is None else list(names)
 
 
-def _by_component(key: str, names: Names, matrix: Array) -> Columns:
-    labels = np.arange(len(matrix)) if names is None else list(names)
-    return {key: labels} | dict(zip(component_names(matrix.shape[1]), matrix.T, strict=True))
+def loadings_table(fit: Fit | Rotation, correlations: bool = False) -> Columns:
+    source, values = fit_of(fit), fit.loadings
+    if check_flag(correlations, "correlations"):
+        values = source.correlations
+        values = (
+            values * np.sqrt(source.variances) @ fit.to_scores
+            if isinstance(fit, Rotation)
+            else values
+        )
+    table = {
+        "column": _labels(source.columns, len(values)),
+        **dict(zip(names_of(fit), values.T, strict=True)),
+    }
+    return table | {"communality": fit.communalities} if isinstance(fit, Rotation) else table
 
 
-def loadings_table(fit: Fit) -> Columns:
-    return _by_component("column", check_fit(fit).columns, fit.loadings)
+def scores_table(fit: Fit | Rotation) -> Columns:
+    labels = _labels(fit_of(fit).rows, len(fit.scores))
+    return {"row": labels, **dict(zip(names_of(fit), fit.scores.T, strict=True))}
 
 
-def scores_table(fit: Fit) -> Columns:
-    return _by_component("row", check_fit(fit).rows, fit.scores)
-
-
-def variance_table(fit: Fit) -> Columns:
+def variance_table(fit: Fit | Rotation) -> Columns:
     return {
-        "component": component_names(check_fit(fit).rank),
+        "component": names_of(fit),
         "variance": fit.variances,
         "share": fit.variance_shares,
         "cumulative_share": np.cumsum(fit.variance_shares),
     }
+
+
+def variance_report(result: Fit | Rotation | Bootstrap, level: float = 0.95) -> Columns:
+    """As text, with intervals if the result is a bootstrap."""
+    table = variance_table(result.subject if isinstance(result, Bootstrap) else result)
+    variances, shares = table["variance"][None], table["share"][None]
+    if isinstance(result, Bootstrap):
+        intervals = (
+            confint(result, what, level=level) for what in ("variances", "variance_shares")
+        )
+        variances, shares = (
+            np.array([each.lower, each.estimate, each.upper]) for each in intervals
+        )
+    largest = table["variance"].max()
+    style = f".{int(np.clip(3 - np.log10(largest + 1e-300) // 1, 0, 9))}f"
+    plain = 1e-4 < largest < 1e9 and table["variance"].min() > 0.01 * largest
+    cells = [[format(value, style if plain else ".4g") for value in layer] for layer in variances]
+    return {
+        "component": table["component"],
+        "variance": cells[0] if len(cells) == 1 else list(map("{1} [{0}, {2}]".format, *cells)),
+        "share (%)": with_bounds(100 * shares, 1),
+        "cumulative (%)": with_bounds(100 * table["cumulative_share"][None], 1),
+    }
+
+
+def scree_table(
+    result: Fit | Rotation | Bootstrap, count: Any = None, level: float = 0.95
+) -> Columns:
+    """By default five components past the fitted ones, and ten at least, where they are known."""
+    source = result.subject if isinstance(result, Bootstrap) else result
+    fit = fit_of(source)
+    further = fit.further_variances
+    if further is None:
+        further = np.array([result.next_variance] if isinstance(result, Bootstrap) else [])
+    shares = np.append(
+        source.variance_shares, further[further > 1e-12 * fit.variances[-1]] / fit.total_variance
+    )
+    bounds = np.full((2, len(shares)), np.nan)
+    if isinstance(result, Bootstrap):
+        interval = confint(result, "variance_shares", level=level)
+        bounds[:, : fit.rank] = interval.lower, interval.upper
+    place = np.arange(len(shares))[
+        : max(fit.rank + 5, 10) if count is None else check_count(count, "count")
+    ]
+    lower, upper = bounds[:, place]
+    return {
+        "component": place + 1,
+        "share": shares[place],
+        "lower": lower,
+        "upper": upper,
+        "fitted": place < fit.rank,
+    }
+
+
+def outlier_table(found: Outliers) -> Columns:
+    return {
+        "row": _labels(checked(found, Outliers, "outliers").rows, len(found.flagged)),
+        "score_distance": found.score_distance,
+        "orthogonal_distance": found.orthogonal_distance,
+        "flagged": found.flagged,
+    }
+
+
+def ellipse_table(points: Array, level: float) -> Columns:
+    """The outline that holds this share of a Gaussian with the points' mean and covariance."""
+    values, vectors = np.linalg.eigh(np.cov(points.T))
+    angles, radii = (
+        np.linspace(0, 2 * np.pi, 100),
+        np.sqrt(-2 * np.log1p(-check_level(level)) * values.clip(0)),
+    )
+    x, y = points.mean(axis=0)[:, None] + (vectors * radii) @ np.array(
+        [np.cos(angles), np.sin(angles)]
+    )
+    return {"x": x, "y": y}
+
+
+def loss_limits(losses: Array) -> Array:
+    """For a plot, so that a few bad candidates do not flatten the differences among the rest."""
+    lowest = losses.min()
+    usual = max(np.quantile(losses, 0.6), losses[0]) - lowest
+    reach = min(3 * usual or np.inf, losses.max() - lowest) or 1e-3 * abs(lowest) or 1.0
+    return lowest + reach * np.array([-0.08, 1.05])
 
 
 def path_table(fit: Fit) -> Columns:
@@ -66,6 +161,9 @@ def path_table(fit: Fit) -> Columns:
 
 def rank_table(choice: RankChoice) -> Columns:
     ranks = checked(choice, RankChoice, "choose_rank").ranks
+    if choice.method == "parallel":
+        curves = {"eigenvalue": choice.eigenvalues, "threshold": choice.thresholds}
+        return {"rank": ranks, **curves, "chosen": ranks == choice.rank}
     return {"rank": ranks, "loss": choice.loss, "se": choice.se, "chosen": ranks == choice.rank}
 
 
@@ -84,13 +182,16 @@ def interval_table(interval: Interval) -> Columns:
         name: np.ravel(getattr(interval, name), "F") for name in ("estimate", "lower", "upper")
     }
     count, keys = len(values["estimate"]), {}
-    if interval.what != "angle":
-        each = count // rank
-        keys["component"] = np.repeat(component_names(rank), each).tolist()
-        if interval.what == "loadings":
-            named = interval.columns
-            keys["column"] = np.tile(np.arange(each), rank) if named is None else list(named) * rank
+    names = component_names(rank, interval.rotation)
+    each = count if interval.what == "communalities" else count // rank
+    if interval.what not in ("angle", "communalities"):
+        keys["component"] = np.repeat(names, each).tolist()
         values["identified"] = np.repeat(interval.identified, each)
+    if interval.what in ("loadings", "communalities"):
+        named, copies = interval.columns, count // each
+        keys["column"] = np.tile(np.arange(each), copies) if named is None else list(named) * copies
+    if interval.what == "correlation":
+        keys["other"] = names * rank
     method = interval.method + ", simultaneous" * interval.simultaneous
     how = {"level": np.full(count, interval.level), "method": [method] * count}
     return {"what": [interval.what] * count, **keys, **values, **how}

@@ -59,7 +59,7 @@ class Fit(Record):
     alpha, window : the strength used, and the pooling width (None without pooling).
     mask_rate : the rate used by a masked-target fit; 0 where it fell back to PCA.
     path : the held-out loss of each candidate, where there was a search.
-    columns, rows : names, where the data had them.
+    columns, rows : names, where the data had them; ``kinds`` is as for a ``Table``.
     weights : the rows' sampling weights, where they were given.
     absent : how the absent entries of sparse data were read, and will be in new rows.
     blank : flags the columns of a layout that were never observed. Their loadings are zero.
@@ -97,6 +97,7 @@ class Fit(Record):
     blank: Array | None = None
     covariances: Array | None = None
     outside: Array | None = None
+    kinds: tuple[str, ...] = ("text", "text")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"outside": self.further_variances}

@@ -32,10 +32,18 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
     if kind in ("AttenuatedPCA", "BayesPCA", "PrimePCA"):
         return {"whiten": False, "absent": "zero" if kind == "AttenuatedPCA" else "missing"} | state
     if kind == "Interval":
-        return {"simultaneous": False} | state
+        return {"simultaneous": False, "rotation": None, "column_kind": "text"} | state
+    if kind == "RankChoice":
+        return {"method": "cells", "eigenvalues": None, "thresholds": None} | state
     if kind == "Bootstrap":
         counts = {"effective_rows": state["n_rows"], "effective_units": state["n_units"]}
-        return {"n_strata": 0, "least_spread": np.zeros(1), "cut_gap": np.inf, **counts} | state
+        return {
+            "n_strata": 0,
+            "least_spread": np.zeros(1),
+            "cut_gap": np.inf,
+            "rotated": None,
+            **counts,
+        } | state
     if kind != "Fit":
         return state
     version = state.get("format_version", FORMAT_VERSION)
@@ -49,7 +57,7 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
         state = state | dict.fromkeys(("weights", "blank", "covariances", "outside"))
         # These three took sparse data, and read it in one way.
         absent = "missing" if state["method"] in ("bayes", "prime", "opw") else None
-        state |= {"model": model, "absent": absent}
+        state |= {"model": model, "absent": absent, "kinds": ("text", "text")}
     return state | {"format_version": FORMAT_VERSION}
 
 

@@ -1,6 +1,8 @@
 # The fit as an S3 object, built from Python's record and turned back into it.
 
-component_names <- function(rank) paste0("PC", seq_len(rank))
+component_names <- function(rank, rotation = NULL) {
+  paste0(if (is.null(rotation) || rotation == "none") "PC" else "RC", seq_len(rank))
+}
 
 new_fit <- function(record) {
   components <- component_names(ncol(record$loadings))
@@ -62,10 +64,12 @@ check_fit <- function(fit) {
 }
 
 new_interval <- function(record) {
-  components <- component_names(length(record$identified))
+  components <- component_names(length(record$identified), record$rotation)
   for (part in c("estimate", "lower", "upper")) {
     if (record$what == "loadings") dimnames(record[[part]]) <- list(record$columns, components)
     if (startsWith(record$what, "variance")) names(record[[part]]) <- components
+    if (record$what == "communalities") names(record[[part]]) <- record$columns
+    if (record$what == "correlation") dimnames(record[[part]]) <- list(components, components)
   }
   structure(record, class = "attenpca_interval")
 }

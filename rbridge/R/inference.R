@@ -4,15 +4,16 @@
 #' population covariance's own eigenvectors, eigenvalues and shares.
 #'
 #' @inheritParams fit_projector
-#' @param fit,x A fit, and the data that it was fitted to, before any `subset` or `na.action`.
+#' @param fit,x A fit or a rotation, and the fitted data, before any `subset` or `na.action`.
 #' @param n_resamples The number of resamples.
-#' @param groups A label for each row, or a column of `x`; by default the fit's own groups, if it had any.
+#' @param groups A label for each row, or a column of `x`; by default the fit's own groups.
 #' @param strata A label for each row of a stratified sample. Rows, or groups, are drawn within
 #'   them. The fit's weights go with their rows.
 #' @param retune Search again in each replicate for whatever the fit searched.
 #' @param object The result of `bootstrap_pca()`.
 #' @param parm `"loadings"`, `"variances"`, `"variance_shares"`, or `"angle"` for an upper bound on
-#'   the sin theta distance from the population's subspace.
+#'   the sin theta distance from the population's subspace. A rotation also has `"communalities"`
+#'   and the components' `"correlation"`.
 #' @param level The confidence level.
 #' @param method `"corrected"` allows for the biases of small samples and of attenuation, and was
 #'   chosen by measured coverage. `"percentile"` and `"basic"` allow for neither.
@@ -29,14 +30,17 @@
 #' @export
 bootstrap_pca <- function(fit, x, n_resamples = 999, groups = NULL, retune = TRUE, seed = NULL,
                           strata = NULL, absent = NULL) {
+  subject <- fit
+  fit <- fit_of(subject)
   sent <- as_fitted_rows(fit, x)
   source <- list(data = x, selection = fit[["call"]]$selection)
   labels <- row_options(source, match.call(), parent.frame(), environment())
   boot <- call_python("bootstrap",
-    fit = fit, x = sent, n_resamples = n_resamples, groups = labels$groups, strata = labels$strata,
-    retune = retune, absent = absent, rng = seed_or_draw(seed)
+    fit = subject, x = sent, n_resamples = n_resamples, groups = labels$groups,
+    strata = labels$strata, retune = retune, absent = absent, rng = seed_or_draw(seed)
   )
   boot$fit <- fit
+  if (is_rotation(subject)) boot$rotated$rotation <- subject
   boot
 }
 
@@ -56,20 +60,29 @@ confint.attenpca <- function(object, parm, level = 0.95, ...) {
   abort("input", "Intervals come from a bootstrap: confint(bootstrap_pca(fit, x)).")
 }
 
-#' Choose the rank by held-out cells
+#' @export
+confint.attenpca_rotation <- confint.attenpca
+
+#' Choose the rank
 #'
-#' Takes the smallest rank whose held-out loss is within one standard error of the best. Each
-#' cell of a held-out row is predicted from the row's others, and every column counts alike.
+#' `"cells"` takes the smallest rank that predicts held-out cells within one standard error of the
+#' best. Use it to compress or predict. `"parallel"` is Horn's parallel analysis: it counts the
+#' correlations' eigenvalues that stand above those of permuted columns, each with its own gaps. Use
+#' it for components to interpret.
 #'
 #' @inheritParams fit_projector
 #' @param x A complete, incomplete or sparse matrix, a data frame, or a one-sided formula.
 #' @param max_rank The largest rank to try. By default, ranks are tried until they stop helping.
-#' @return A list of `rank`, which may be 0, and the curve: `ranks`, `loss` and `se`.
+#' @param method `"cells"` or `"parallel"`.
+#' @param draws The number of permuted tables in a parallel analysis.
+#' @return A list of `rank`, which may be 0, and the curve: `ranks`, with `loss` and `se` or with
+#'   `eigenvalues` and `thresholds`.
 #' @examples
 #' choose_rank(simulate_spiked(200, 30, 3, strength = 5)$x)
+#' plot(choose_rank(mtcars, method = "parallel"))
 #' @export
 choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed = NULL, ...,
-                        weights = NULL, absent = NULL, data = NULL) {
+                        method = "cells", draws = 99, weights = NULL, absent = NULL, data = NULL) {
   refuse_extra(extra_arguments(...))
   if (inherits(x, "formula") && is.null(data) && !is.null(dim(max_rank))) {
     data <- max_rank
@@ -79,7 +92,7 @@ choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed =
   options <- row_options(source, match.call(), parent.frame(), environment())
   options <- as_numeric_options(c(options, list(center = center, scale = scale, absent = absent)))
   given <- list("choose_rank", x = as_data(source$x), max_rank = max_rank, rng = seed_or_draw(seed))
-  do.call(call_python, c(given, options))
+  do.call(call_python, c(given, list(method = method, draws = draws), options))
 }
 
 #' Compare methods on a fixed budget of rows

@@ -1,5 +1,6 @@
-python_table <- function(.name, ...) {
-  table <- new_frame(call_python(.name, ...))
+python_table <- function(.name, ...) counted_from_one(new_frame(call_python(.name, ...)))
+
+counted_from_one <- function(table) {
   # Where there are no names, Python gives positions from 0.
   for (key in intersect(c("row", "column"), names(table))) {
     if (is.numeric(table[[key]])) table[[key]] <- table[[key]] + 1L
@@ -9,7 +10,15 @@ python_table <- function(.name, ...) {
 
 #' Results as data frames
 #'
-#' @param fit A fit.
+#' `report_table()` gives the loadings as a paper prints them, ready for `knitr::kable()`: sorted by
+#' component, with `"estimate [lower, upper]"` in each cell.
+#'
+#' @param fit A fit or a rotation.
+#' @param correlations If `TRUE`, each column's correlations with the scores.
+#' @param result A bootstrap or its intervals; or, for estimates alone, a fit or a rotation.
+#' @param top Keep each component's largest loadings, whose intervals are then simultaneous.
+#' @param digits Decimal places.
+#' @param found The result of [outliers_pca()].
 #' @param choice The result of [choose_rank()].
 #' @param risk The result of [theoretical_risk()] or [simulate_risk()].
 #' @param interval The result of `confint()` on a bootstrap.
@@ -30,13 +39,25 @@ NULL
 
 #' @rdname tables
 #' @export
-loadings_table <- function(fit) python_table("loadings_table", fit = fit)
+loadings_table <- function(fit, correlations = FALSE) {
+  python_table("loadings_table", fit = fit, correlations = correlations)
+}
+
+#' @rdname tables
+#' @export
+report_table <- function(result, top = NULL, level = 0.95, digits = 2) {
+  python_table("report_table", result = result, top = top, level = level, digits = digits)
+}
+
+#' @rdname tables
+#' @export
+outlier_table <- function(found) python_table("outlier_table", found = found)
 
 #' @rdname tables
 #' @export
 scores_table <- function(fit) {
   table <- python_table("scores_table", fit = fit)
-  if (!is.null(rownames(fit$x))) table$row <- rownames(fit$x)
+  if (!is.null(rownames(scores_of(fit)))) table$row <- rownames(scores_of(fit))
   table
 }
 
@@ -80,59 +101,3 @@ one_name_each <- function(items) {
   wrap <- function(item, name) if (nzchar(name)) stats::setNames(list(item), name) else item
   unname(Map(wrap, lapply(items, one_name_each), as_utf8(methods::allNames(items))))
 }
-
-print_result <- function(x, title, table = NULL, digits = 4, ...) {
-  writeLines(title)
-  if (!is.null(table)) print(table, digits = digits, row.names = FALSE, ...)
-  writeLines(strwrap(as.character(x[["notes"]])))
-  invisible(x)
-}
-
-#' @export
-print.attenpca_bootstrap <- function(x, ...) {
-  print_result(x, sprintf(
-    "attenpca bootstrap (%s, rank %d): %d resamples of %d %s, %d failed, %d not converged",
-    x$fit$method, ncol(x$fit$rotation), x$n_resamples, x$n_units,
-    if (x$n_units == x$n_rows) "rows" else "groups", x$n_failed, x$n_unconverged
-  ))
-}
-
-#' @export
-print.attenpca_interval <- function(x, ...) {
-  table <- interval_table(x)
-  kind <- if (isTRUE(x$simultaneous)) "simultaneous intervals" else "intervals"
-  title <- sprintf("attenpca %g%% %s for %s (%s)", 100 * x$level, kind, x$what, x$method)
-  print_result(x, title, table[setdiff(names(table), c("what", "level", "method"))], ...)
-}
-
-#' @export
-as.data.frame.attenpca_interval <- function(x, ...) interval_table(x)
-
-#' @export
-print.attenpca_comparison <- function(x, ...) {
-  title <- sprintf(
-    "attenpca comparison: rank %d, %d fitting rows, %d repeats; %s",
-    x$rank, x$n_fit, ncol(x$loss), "gain over pca (%) with its 95% interval"
-  )
-  print_result(x, title, gain_table(x)[-1, c("method", "gain", "lower", "upper", "win_rate")], ...)
-}
-
-#' @export
-print.attenpca_gain <- function(x, ...) {
-  title <- sprintf("attenpca gain (%%) with its %g%% interval", 100 * x$level)
-  print_result(x, title, list2DF(unclass(x)[c("estimate", "lower", "upper", "p_value")]), ...)
-}
-
-#' @export
-print.attenpca_rank_choice <- function(x, ...) {
-  print_result(x, sprintf("attenpca rank choice: %d", x$rank), rank_table(x), ...)
-}
-
-#' @export
-print.attenpca_risk <- function(x, ...) {
-  title <- sprintf("attenpca risk: rank %d, n = %g, best alpha %.3g", x$rank, x$n, x$best_alpha)
-  print_result(x, title, risk_table(x), ...)
-}
-
-#' @export
-print.attenpca_simulated_risk <- print.attenpca_risk

@@ -109,12 +109,8 @@ autoplot.attenpca <- function(object, choices = 1:2, data = NULL, colour = NULL,
   points <- data.frame(x = object$x[, choices[1]], y = object$x[, choices[2]])
   points[names(styles)[is_column]] <- as.data.frame(data)[unlist(styles[is_column])]
   points <- points[!is.na(points$x), ]
-  scores <- points[c("x", "y")]
-  tips <- object$rotation[, choices]
-  largest <- function(x) apply(abs(x), 2, max)
-  tips <- 0.85 * tips / max(largest(tips) / largest(scores))
-  longest <- utils::head(order(-rowSums(tips^2)), 30)
-  arrows <- data.frame(x = tips[, 1], y = tips[, 2], label = labels_of(tips))[longest, ]
+  tips <- biplot_arrows(object, choices, 8)
+  arrows <- data.frame(x = tips[, 1], y = tips[, 2], label = rownames(tips))
   mapped <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
   by_column <- do.call(mapped, as.list(stats::setNames(nm = names(styles)[is_column])))
   fixed <- c(styles[!is_column], if (is.null(colour)) list(colour = "grey40"))

@@ -5,7 +5,9 @@ record_classes <- c(
   Comparison = "attenpca_comparison", FullModel = "attenpca_full_model",
   Gain = "attenpca_gain", History = "attenpca_history",
   Interval = "attenpca_interval", RankChoice = "attenpca_rank_choice",
-  Replicates = "attenpca_replicates", Risk = "attenpca_risk", SearchPath = "attenpca_path",
+  Outliers = "attenpca_outliers", Replicates = "attenpca_replicates", Risk = "attenpca_risk",
+  RotatedReplicates = "attenpca_rotated_replicates", Rotation = "attenpca_rotation",
+  SearchPath = "attenpca_path",
   SimulatedRisk = "attenpca_simulated_risk", Spiked = "attenpca_spiked"
 )
 
@@ -71,6 +73,7 @@ from_wire <- function(value) {
   switch(type,
     Fit = new_fit(parts),
     Interval = new_interval(parts),
+    Rotation = new_rotation(parts),
     data = new_matrix(parts),
     frame = new_frame(stats::setNames(parts$columns, parts$names), parts$rows),
     factor = factor(parts$values, parts$levels, ordered = parts$ordered),

@@ -26,11 +26,11 @@ bootstrap_pca(
 )
 }
 \arguments{
-\item{fit, x}{A fit, and the data that it was fitted to, before any \code{subset} or \code{na.action}.}
+\item{fit, x}{A fit or a rotation, and the fitted data, before any \code{subset} or \code{na.action}.}
 
 \item{n_resamples}{The number of resamples.}
 
-\item{groups}{A label for each row, or a column of \code{x}; by default the fit's own groups, if it had any.}
+\item{groups}{A label for each row, or a column of \code{x}; by default the fit's own groups.}
 
 \item{retune}{Search again in each replicate for whatever the fit searched.}
 
@@ -46,7 +46,8 @@ missing by default, and so does everything for \code{\link[=from_long]{from_long
 \item{object}{The result of \code{bootstrap_pca()}.}
 
 \item{parm}{\code{"loadings"}, \code{"variances"}, \code{"variance_shares"}, or \code{"angle"} for an upper bound on
-the sin theta distance from the population's subspace.}
+the sin theta distance from the population's subspace. A rotation also has \code{"communalities"}
+and the components' \code{"correlation"}.}
 
 \item{level}{The confidence level.}
 

@@ -2,7 +2,7 @@
 % Please edit documentation in R/inference.R
 \name{choose_rank}
 \alias{choose_rank}
-\title{Choose the rank by held-out cells}
+\title{Choose the rank}
 \usage{
 choose_rank(
   x,
@@ -11,6 +11,8 @@ choose_rank(
   scale = FALSE,
   seed = NULL,
   ...,
+  method = "cells",
+  draws = 99,
   weights = NULL,
   absent = NULL,
   data = NULL
@@ -30,6 +32,10 @@ attenuation does nothing, and \code{alpha} is reported as 0.}
 \item{...}{With a formula, \code{subset} and \code{na.action}, as for \code{\link[=prcomp]{prcomp()}}; by default, rows with
 \code{NA} are kept. The other options must be named.}
 
+\item{method}{\code{"cells"} or \code{"parallel"}.}
+
+\item{draws}{The number of permuted tables in a parallel analysis.}
+
 \item{weights}{A sampling weight for each row; with a formula, it may be a column of \code{data}.
 Only their ratios matter, and a row of weight 0 gets scores but has no say.}
 
@@ -40,12 +46,16 @@ missing by default, and so does everything for \code{\link[=from_long]{from_long
 \item{data}{With a formula, the data frame that holds its variables.}
 }
 \value{
-A list of \code{rank}, which may be 0, and the curve: \code{ranks}, \code{loss} and \code{se}.
+A list of \code{rank}, which may be 0, and the curve: \code{ranks}, with \code{loss} and \code{se} or with
+\code{eigenvalues} and \code{thresholds}.
 }
 \description{
-Takes the smallest rank whose held-out loss is within one standard error of the best. Each
-cell of a held-out row is predicted from the row's others, and every column counts alike.
+\code{"cells"} takes the smallest rank that predicts held-out cells within one standard error of the
+best. Use it to compress or predict. \code{"parallel"} is Horn's parallel analysis: it counts the
+correlations' eigenvalues that stand above those of permuted columns, each with its own gaps. Use
+it for components to interpret.
 }
 \examples{
 choose_rank(simulate_spiked(200, 30, 3, strength = 5)$x)
+plot(choose_rank(mtcars, method = "parallel"))
 }

@@ -3,6 +3,8 @@
 \name{tables}
 \alias{tables}
 \alias{loadings_table}
+\alias{report_table}
+\alias{outlier_table}
 \alias{scores_table}
 \alias{variance_table}
 \alias{path_table}
@@ -12,7 +14,11 @@
 \alias{gain_table}
 \title{Results as data frames}
 \usage{
-loadings_table(fit)
+loadings_table(fit, correlations = FALSE)
+
+report_table(result, top = NULL, level = 0.95, digits = 2)
+
+outlier_table(found)
 
 scores_table(fit)
 
@@ -29,7 +35,19 @@ interval_table(interval)
 gain_table(..., level = 0.95, wide = FALSE)
 }
 \arguments{
-\item{fit}{A fit.}
+\item{fit}{A fit or a rotation.}
+
+\item{correlations}{If \code{TRUE}, each column's correlations with the scores.}
+
+\item{result}{A bootstrap or its intervals; or, for estimates alone, a fit or a rotation.}
+
+\item{top}{Keep each component's largest loadings, whose intervals are then simultaneous.}
+
+\item{level}{The confidence level.}
+
+\item{digits}{Decimal places.}
+
+\item{found}{The result of \code{\link[=outliers_pca]{outliers_pca()}}.}
 
 \item{choice}{The result of \code{\link[=choose_rank]{choose_rank()}}.}
 
@@ -39,8 +57,6 @@ gain_table(..., level = 0.95, wide = FALSE)
 
 \item{...}{Results of \code{\link[=compare_pca]{compare_pca()}}, or lists of them. Names label the data sets.}
 
-\item{level}{The confidence level.}
-
 \item{wide}{If \code{TRUE}, a row for each comparison, and \code{"gain [lower, upper]"} for each method.}
 }
 \value{
@@ -49,7 +65,8 @@ A data frame. The gain table has \code{method}, \code{rank}, \code{n_fit}, \code
 is adjusted over the whole table.
 }
 \description{
-Results as data frames
+\code{report_table()} gives the loadings as a paper prints them, ready for \code{knitr::kable()}: sorted by
+component, with \code{"estimate [lower, upper]"} in each cell.
 }
 \examples{
 fit <- fit_projector(attitude, 2)

@@ -60,3 +60,25 @@ def test_sparse_storage_gives_the_same_curve(rng):
 def test_a_tiny_table_gets_a_clear_error():
     with pytest.raises(ap.InputError, match="needs 2 columns that vary"):
         ap.choose_rank([[1, 1], [1, np.nan], [1, 1]])
+
+
+@pytest.mark.parametrize("hidden", [0, 0.3])
+def test_parallel_analysis_counts_what_stands_above_chance(hidden):
+    def chosen(seed, strengths):
+        rng = np.random.default_rng(seed)
+        x = np.repeat(rng.normal(size=(150, 3)) * strengths, 5, axis=1) + rng.normal(size=(150, 15))
+        x = oracles.hide(rng, x * 10.0 ** rng.integers(-3, 3, 15), hidden)
+        return ap.choose_rank(x, method="parallel", rng=seed).rank
+
+    assert [chosen(seed, [1, 1, 1]) for seed in range(5)] == [3] * 5
+    assert np.mean([chosen(seed, [0, 0, 0]) == 0 for seed in range(40)]) >= 0.9
+
+
+def test_parallel_analysis_draws_the_correlations_eigenvalues(rng):
+    x = oracles.spiked(rng, 60, 8, [4])
+    choice = ap.choose_rank(x, method="parallel", draws=2000)
+    np.testing.assert_allclose(choice.eigenvalues, np.linalg.eigvalsh(np.corrcoef(x.T))[::-1])
+    chance = [np.linalg.eigvalsh(np.corrcoef(rng.permuted(x, axis=0).T)) for _ in range(2000)]
+    np.testing.assert_allclose(
+        choice.thresholds, np.quantile(chance, 0.95, axis=0)[::-1], rtol=0.02
+    )

@@ -16,6 +16,9 @@ risk <- theoretical_risk(cov, 2, 5000, path = "mask", sample = x)
 choice <- choose_rank(holed, seed = 4)
 cells <- which(!is.na(t(holed)), arr.ind = TRUE)
 long <- data.frame(row = cells[, 2], column = cells[, 1], value = t(holed)[cells])
+rotated <- rotate_pca(bayes, "oblimin")
+turned <- bootstrap_pca(rotated, holed, n_resamples = 10, seed = 11)
+far <- outliers_pca(fit, x, new = holed)
 numbers <- function(table) as.matrix(Filter(is.numeric, table))
 
 results <- list(
@@ -31,7 +34,7 @@ results <- list(
   hetero_pca = hetero_pca(x, 2)$rotation,
   masked_target_pca = masked_target_pca(x, 1, block = 2, layout = c(3, 4), seed = 5)$path$loss,
   masked_linear_map = masked_linear_map(cov, 2, 0.3),
-  choose_rank = choice$rank,
+  choose_rank = c(choice$rank, choose_rank(holed, method = "parallel", seed = 4)$thresholds),
   transform = predict(bayes, holed),
   reconstruct = fitted(fit, holed),
   reconstruction_loss = reconstruction_loss(bayes, x),
@@ -55,6 +58,10 @@ results <- list(
   rank_table = numbers(rank_table(choice)),
   risk_table = numbers(risk_table(risk)),
   interval_table = interval_table(confint(boot))$lower,
+  rotate = c(predict(rotated, x), confint(turned, "correlation")$lower),
+  outliers = c(far$orthogonal_distance, far$score_cutoff),
+  outlier_table = outlier_table(far)$score_distance,
+  report_table = as.numeric(sub(".*, (.*)]", "\\1", report_table(turned, top = 2, digits = 5)[[2]])),
   from_long = from_long(long, dense = TRUE)
 )
 for (name in names(results)) writeBin(as.double(results[[name]]), file.path(folder, name))

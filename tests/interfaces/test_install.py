@@ -103,7 +103,7 @@ def test_the_readmes_python_example(tmp_path):
     assert "attenpca fit" in run(tmp_path, sys.executable, "-c", example)
 
 
-@pytest.mark.parametrize("name", ["demo", "quick_start"])
+@pytest.mark.parametrize("name", ["demo", "quick_start", "wide_groups"])
 def test_python_vignettes(tmp_path, name):
     assert "chosen from" in run(tmp_path, sys.executable, str(ROOT / "vignettes" / f"{name}.py"))
 

@@ -43,6 +43,10 @@ def python_results(x, holed):
     choice = ap.choose_rank(holed, rng=4)
     rows, columns = np.nonzero(~np.isnan(holed))
     long = pl.DataFrame({"row": rows, "column": columns, "value": holed[rows, columns]})
+    rotated = ap.rotate(bayes, "oblimin")
+    turned = ap.bootstrap(rotated, holed, n_resamples=10, rng=11)
+    far = ap.outliers(fit, x, new=holed)
+    printed = frames.report_table(turned, top=2, digits=5).to_series(1)
 
     def numbers(table):
         return table.select(cs.numeric()).to_numpy()
@@ -62,7 +66,9 @@ def python_results(x, holed):
             x, 1, block=2, layout=(4, 3), rng=5
         ).path.loss,
         "masked_linear_map": baselines.masked_linear_map(cov, 2, 0.3),
-        "choose_rank": choice.rank,
+        "choose_rank": np.r_[
+            choice.rank, ap.choose_rank(holed, method="parallel", rng=4).thresholds
+        ],
         "transform": ap.transform(bayes, holed),
         "reconstruct": ap.reconstruct(fit, holed),
         "reconstruction_loss": ap.reconstruction_loss(bayes, x),
@@ -86,6 +92,12 @@ def python_results(x, holed):
         "rank_table": numbers(frames.rank_table(choice)),
         "risk_table": numbers(frames.risk_table(risk)),
         "interval_table": frames.interval_table(ap.confint(boot))["lower"],
+        "rotate": np.r_[
+            ap.transform(rotated, x).ravel("F"), ap.confint(turned, "correlation").lower.ravel("F")
+        ],
+        "outliers": np.r_[far.orthogonal_distance, far.score_cutoff],
+        "outlier_table": frames.outlier_table(far)["score_distance"],
+        "report_table": printed.str.extract(r", (.*)]").cast(float),
         "from_long": frames.from_long(long, dense=True).values,
     }
 
@@ -135,7 +147,7 @@ def test_the_built_package_has_its_vignettes(tmp_path):
         built <- pkgbuild::build(commandArgs(TRUE)[1], ".", quiet = TRUE)
         install.packages(built, ".", repos = NULL)
         .libPaths(".")
-        for (name in c("small_samples", "missing_data", "report")) {
+        for (name in c("small_samples", "missing_data", "report", "questionnaire")) {
           found <- vignette(name, "attenpca")
           cat(file.path(getwd(), "attenpca", "doc", found$PDF), "\\n")
         }
@@ -150,7 +162,7 @@ def test_the_built_package_has_its_vignettes(tmp_path):
         RETICULATE_PYTHON=sys.executable,
     )
     pages = [Path(line.strip()).read_text() for line in output.splitlines() if ".html" in line]
-    assert len(pages) == 3
+    assert len(pages) == 4
     assert all("data:image/png" in page and "#&gt; Error" not in page for page in pages)
 
 

@@ -18,6 +18,9 @@ def assert_holds(found, expected, where):
             # Format 1 stored no model for complete data; its answers show that it has the same.
             if key != "format_version" and not (key == "model" and value is None):
                 assert_holds(found[key], value, f"{where}: {key}")
+    elif where == "summary: text":
+        # Its words and numbers are stored; the rules between them are drawn on request.
+        assert found.split() == [word for word in expected.split() if word.strip("=-")]
     elif np.asarray(expected).dtype.kind == "f":
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9, err_msg=where)
     else:
