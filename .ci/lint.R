@@ -1,4 +1,4 @@
-folders <- c(".ci", "benchmarks", "rbridge/R", "rbridge/tests", "tests", "vignettes")
+folders <- c(".ci", "benchmarks", "rbridge", "tests")
 files <- list.files(folders, "[.](R|Rmd)$", recursive = TRUE, full.names = TRUE)
 lints <- Filter(length, lapply(files, lintr::lint))
 invisible(lapply(lints, print))

@@ -15,7 +15,7 @@ import attenpca as ap
 
 # A row is an image of 8 by 8 pixels. With 20 each of three digits, columns outnumber rows.
 digits = load_digits(as_frame=True).frame
-chosen = pd.concat(digits[digits["target"] == digit].head(20) for digit in (0, 1, 8))
+chosen = pd.concat(digits[digits["target"] == digit].head(20) for digit in (3, 6, 9))
 images, digit = chosen.drop(columns="target"), chosen["target"]
 
 print(ap.choose_rank(images, method="parallel"))

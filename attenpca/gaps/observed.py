@@ -57,7 +57,7 @@ class Columns:
     @cached_property
     def share(self) -> Array:
         """Of all the cells, those observed: (B,)."""
-        return self.counts.mean(axis=1) / self.rows[:, 0]
+        return np.maximum(self.counts.mean(axis=1) / self.rows[:, 0], 1e-12)
 
 
 @dataclass(frozen=True)

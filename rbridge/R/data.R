@@ -138,8 +138,8 @@ as_labels <- function(labels) {
 #' @param frame A data frame with a line for each observed cell.
 #' @param row,column,value Names of its columns.
 #' @param dense If `TRUE`, return a matrix with `NA`, which [fit_projector()] also takes.
-#' @return A sparse matrix whose stored entries are the observed cells. Numbers, dates and
-#'   factors are sorted, and text stays in order of first appearance. A cell given twice is an error.
+#' @return A sparse matrix whose stored entries are the observed cells. Numbers, dates and factors
+#'   are sorted, and text stays in order of first appearance. A cell given twice is an error.
 #' @examples
 #' long <- data.frame(row = c("a", "a", "b"), column = c("x", "y", "x"), value = c(1, 0, 3))
 #' from_long(long, dense = TRUE)

@@ -11,7 +11,8 @@ as_dimensions <- function(x) {
 eigenvalue_results <- function(fit) {
   shares <- 100 * fit$variance_shares
   names <- c("eigenvalue", "percentage of variance", "cumulative percentage of variance")
-  with_dimnames(cbind(fit$variances, shares, cumsum(shares)), paste("comp", seq_along(shares)), names)
+  table <- cbind(fit$variances, shares, cumsum(shares))
+  with_dimnames(table, paste("comp", seq_along(shares)), names)
 }
 
 variable_results <- function(fit, correlations) {

@@ -7,11 +7,12 @@ component_names <- function(rank, rotation = NULL) {
 new_fit <- function(record) {
   components <- component_names(ncol(record$loadings))
   columns <- record$columns
+  settings <- record$settings
   fit <- list(
     sdev = sqrt(c(record$variances, further_variances(record))),
     rotation = with_dimnames(record$loadings, columns, components),
-    center = if (isFALSE(record$settings$center)) FALSE else stats::setNames(record$center, columns),
-    scale = if (isFALSE(record$settings$scale)) FALSE else stats::setNames(record$scale, columns),
+    center = if (isFALSE(settings$center)) FALSE else stats::setNames(record$center, columns),
+    scale = if (isFALSE(settings$scale)) FALSE else stats::setNames(record$scale, columns),
     x = with_dimnames(nan_to_na(record$scores), record$rows, components)
   )
   correlations <- record$correlations

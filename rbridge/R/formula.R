@@ -26,7 +26,8 @@ as_plain_frame <- function(data) {
     return(data)
   }
   data <- as.data.frame(data)
-  classed <- vapply(data, function(x) is.object(x) && is.numeric(x) && !inherits(x, "integer64"), NA)
+  is_classed <- function(x) is.object(x) && is.numeric(x) && !inherits(x, "integer64")
+  classed <- vapply(data, is_classed, NA)
   data[classed] <- lapply(data[classed], as_double)
   data
 }

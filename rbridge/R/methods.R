@@ -2,17 +2,17 @@
 #'
 #' A fit is a plain list, which survives [saveRDS()]. It has [prcomp()]'s `rotation`, `x`, `sdev`,
 #' `center` and `scale`, as with `rank. = rank`: the squares of `sdev` add up to the total variance.
-#' It also has `variances`, `variance_shares` (of the
-#' data's whole variance), `total_variance`, `alpha`, `window`, `path` (the curve that was
-#' searched), `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `weights`, `settings`
+#' It also has `variances`, `variance_shares` (of the data's whole variance), `total_variance`,
+#' `alpha`, `window`, `path` (the candidates that were searched, and their weights in a blend),
+#' `method`, `converged`, `n_iter`, `noise_variance`, `row_loss`, `weights`, `settings`
 #' and `notes`.
 #'
 #' @param object,x A fit.
 #' @param newdata Rows to use, matched to the fit by column name where both have names. Missing
 #'   cells are filled with their conditional mean. By default, the fitted rows; `residuals()` then
 #'   looks for them where the fit's call found them.
-#' @param absent For sparse `newdata`, whether its absent entries are `"zero"` or `"missing"`, unless
-#'   the fit already knows.
+#' @param absent For sparse `newdata`, whether its absent entries are `"zero"` or `"missing"`,
+#'   unless the fit already knows.
 #' @param evaluate If `FALSE`, return the new call.
 #' @param digits Significant digits to print.
 #' @param ... For `update()`, arguments of the estimator to change.

@@ -115,9 +115,8 @@ draw_images <- function(values, layout, coordinates, title, ...) {
     placed <- place_image(matrix(values[, index], sides[1]), coordinates)
     colors <- list(zlim = c(-limit, limit), col = grDevices::hcl.colors(51, "Blue-Red 3"))
     draw(graphics::image, c(placed, colors, main = titles[index], xlab = "", ylab = ""), ...)
-    if (anyNA(placed$z)) {
-      graphics::image(placed$x, placed$y, ifelse(is.na(placed$z), 1, NA), col = "grey60", add = TRUE)
-    }
+    blank <- ifelse(is.na(placed$z), 1, NA)
+    if (anyNA(placed$z)) graphics::image(placed$x, placed$y, blank, col = "grey60", add = TRUE)
     key <- sprintf("blue %.2g to red %.2g", -limit, limit)
     graphics::mtext(key, 1, if (is.null(coordinates)) 0 else 2.5, cex = 0.8)
   }

@@ -72,7 +72,7 @@ biplot.attenpca <- function(x, choices = 1:2, groups = NULL, top = 8, ...) {
   invisible(x)
 }
 
-# Draws the rows, and returns the arrows' tips in the coordinates that stats::biplot leaves in force.
+# Draws the rows, and returns the arrows' tips in the coordinates that stats::biplot leaves set.
 draw_as_prcomp <- function(x, choices, top, scale = 1, ylabs = labels_of(x$rotation), ...) {
   titles <- axis_titles(x, choices)
   scores <- x$x[!is.na(x$x[, 1]), , drop = FALSE]

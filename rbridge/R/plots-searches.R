@@ -27,7 +27,8 @@ plot.attenpca_rank_choice <- function(x, ...) {
   parallel <- identical(x$method, "parallel")
   shown <- if (parallel) x$eigenvalues else x$loss
   defaults <- list(x$ranks, shown,
-    type = "o", pch = 20, ylim = range(shown, x$thresholds, shown - x$se, shown + x$se, na.rm = TRUE),
+    type = "o", pch = 20,
+    ylim = range(shown, x$thresholds, shown - x$se, shown + x$se, na.rm = TRUE),
     xlab = if (parallel) "component" else "rank",
     ylab = if (parallel) "eigenvalue" else "held-out loss per cell"
   )

@@ -82,7 +82,7 @@ check_python <- function() {
     found <- tryCatch(reticulate::import(name)[["__version__"]], error = function(problem) NULL)
     if (too_old(found, requirements[[name]])) {
       abort("setup", sprintf(
-        "attenpca needs %s %s or later, which the Python in use, %s, lacks. In a shell, run\n  %s\n%s",
+        "attenpca needs %s %s or later, which %s lacks. In a shell, run\n  %s\n%s",
         name, requirements[[name]], config$python, pip_command(config$python),
         paste("and restart R. Or:", own_python())
       ))
@@ -98,8 +98,8 @@ pip_command <- function(python) {
 # An active or local virtualenv, or a Python that is already running, comes before ours.
 own_python <- function() {
   paste(
-    "Run attenpca::install_attenpca() for a Python of its own, and restart R with RETICULATE_PYTHON",
-    "set to the path that it returns."
+    "Run attenpca::install_attenpca() for a Python of its own, and restart R with",
+    "RETICULATE_PYTHON set to the path that it returns."
   )
 }
 

@@ -65,10 +65,10 @@ tidy.attenpca_comparison <- function(x, ...) tibble::as_tibble(gain_table(x, ...
 glance.attenpca <- function(x, ...) {
   refuse_extra(list(...))
   tibble::tibble(
-    method = x$method, rank = length(x$variances), alpha = x$alpha, window = c(x$window, NA_real_)[1],
-    variance_share = sum(x$variance_shares), total_variance = x$total_variance,
-    noise_variance = x$noise_variance, converged = x$converged, n_iter = x$n_iter,
-    nobs = sum(!is.na(x$row_loss))
+    method = x$method, rank = length(x$variances), alpha = x$alpha,
+    window = c(x$window, NA_real_)[1], variance_share = sum(x$variance_shares),
+    total_variance = x$total_variance, noise_variance = x$noise_variance,
+    converged = x$converged, n_iter = x$n_iter, nobs = sum(!is.na(x$row_loss))
   )
 }
 
@@ -95,13 +95,15 @@ scores_beside <- function(fit, rows) {
 
 #' @rdname tidiers
 #' @exportS3Method ggplot2::autoplot
-autoplot.attenpca <- function(object, choices = 1:2, data = NULL, colour = NULL, shape = NULL, ...) {
+autoplot.attenpca <- function(object, choices = 1:2, data = NULL, colour = NULL, shape = NULL,
+                              ...) {
   titles <- axis_titles(object, choices)
   object$x <- scores_beside(object, data)
   styles <- Filter(Negate(is.null), list(colour = colour, shape = shape))
   if (...length()) {
     if (!requireNamespace("ggfortify", quietly = TRUE)) refuse_extra(list(...))
-    plain <- structure(unclass(object)[c("sdev", "rotation", "center", "scale", "x")], class = "prcomp")
+    plain <- unclass(object)[c("sdev", "rotation", "center", "scale", "x")]
+    class(plain) <- "prcomp"
     defaults <- c(list(plain, data = data, x = choices[1], y = choices[2]), styles)
     return(draw(ggplot2::autoplot, defaults, ...))
   }

@@ -101,7 +101,9 @@ new_matrix <- function(parts) {
   if (is.null(parts$shape)) {
     return(with_dimnames(nan_to_na(parts$values), names[[1]], names[[2]]))
   }
-  x <- Matrix::sparseMatrix(parts$i, parts$j, x = parts$values, dims = parts$shape, dimnames = names)
+  x <- Matrix::sparseMatrix(parts$i, parts$j,
+    x = parts$values, dims = parts$shape, dimnames = names
+  )
   attr(x, "absent") <- parts$absent
   x
 }

@@ -19,6 +19,7 @@ long <- data.frame(row = cells[, 2], column = cells[, 1], value = t(holed)[cells
 rotated <- rotate_pca(bayes, "oblimin")
 turned <- bootstrap_pca(rotated, holed, n_resamples = 10, seed = 11)
 far <- outliers_pca(fit, x, new = holed)
+printed <- report_table(turned, top = 2, digits = 5)[[2]]
 numbers <- function(table) as.matrix(Filter(is.numeric, table))
 
 results <- list(
@@ -61,7 +62,7 @@ results <- list(
   rotate = c(predict(rotated, x), confint(turned, "correlation")$lower),
   outliers = c(far$orthogonal_distance, far$score_cutoff),
   outlier_table = outlier_table(far)$score_distance,
-  report_table = as.numeric(sub(".*, (.*)]", "\\1", report_table(turned, top = 2, digits = 5)[[2]])),
+  report_table = as.numeric(sub(".*, (.*)]", "\\1", printed)),
   from_long = from_long(long, dense = TRUE)
 )
 for (name in names(results)) writeBin(as.double(results[[name]]), file.path(folder, name))

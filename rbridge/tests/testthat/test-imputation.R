@@ -6,9 +6,11 @@ test_that("mice pools the draws by Rubin's rules", {
   mids <- as_mids(draws, data)
   expect_equal(mice::complete(mids, 4)$Ozone, unname(draws[[4]][, "Ozone"]))
   expect_equal(mice::complete(mids, 4)$note, data$note)
-  each <- vapply(draws, function(draw) coef(summary(lm(data$Temp ~ draw[, "Ozone"])))[2, 1:2], 1:2 / 2)
+  slope <- function(draw) coef(summary(lm(data$Temp ~ draw[, "Ozone"])))[2, 1:2]
+  each <- vapply(draws, slope, numeric(2))
   pooled <- mice::pool(with(mids, lm(Temp ~ Ozone)))$pooled[2, ]
-  expect_equal(c(pooled$estimate, pooled$t), c(mean(each[1, ]), mean(each[2, ]^2) + 1.2 * var(each[1, ])))
+  expect_equal(pooled$estimate, mean(each[1, ]))
+  expect_equal(pooled$t, mean(each[2, ]^2) + 1.2 * var(each[1, ]))
   expect_refusal(as_mids(draws, data[153:1, ]), "same order")
   expect_refusal(as_mids(draws, data[-1]), "lacks the imputed column 'Ozone'")
 })

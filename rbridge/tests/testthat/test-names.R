@@ -43,7 +43,9 @@ test_that("na.exclude keeps every row's place", {
 
 test_that("a formula fit of some rows goes on with the whole data", {
   formula <- ~ Ozone + Wind + Temp
-  fit <- fit_projector(formula, airquality, 1, subset = Day > 5, na.action = na.omit, groups = Month)
+  fit <- fit_projector(formula, airquality, 1,
+    subset = Day > 5, na.action = na.omit, groups = Month
+  )
   kept <- subset(airquality, Day > 5 & !is.na(Ozone))
   expect_equal(fit$path, fit_projector(formula, kept, 1, groups = kept$Month)$path)
   expect_equal(bootstrap_pca(fit, airquality, 5, groups = Day)$n_units, 26)

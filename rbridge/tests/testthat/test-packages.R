@@ -74,7 +74,9 @@ test_that("the recipe step does what step_pca does", {
   expect_equal(
     recipes::tidy(ours(), 1, type = "variance"), recipes::tidy(theirs, 1, type = "variance")
   )
-  tuned <- step_attenpca(recipes::recipe(~., data), recipes::all_predictors(), num_comp = quote(tune()))
+  tuned <- step_attenpca(recipes::recipe(~., data), recipes::all_predictors(),
+    num_comp = quote(tune())
+  )
   expect_equal(generics::tunable(tuned)$name, c("num_comp", "threshold"))
   expect_equal(generics::tune_args(tuned)$name, "num_comp")
 })
