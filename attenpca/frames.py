@@ -93,7 +93,10 @@ def variance_table(fit: Fit | Rotation) -> pl.DataFrame:
 
 
 def path_table(fit: Fit) -> pl.DataFrame:
-    """Each candidate of the fit's search: alpha (and window) or mask_rate, loss, chosen."""
+    """Each candidate of the fit's search: alpha (and window) or mask_rate, loss, chosen.
+
+    A blend also has each one's name, as candidate, and its weight; the heaviest is the chosen one.
+    """
     return _frame(tables.path_table(fit))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .data.containers import Table
-from .results.fit import Fit
+from .results.fit import Fit, SearchPath
 from .results.migration import upgrade
 from .results.record import RECORDS
 from .results.rotation import Rotation
@@ -31,6 +31,8 @@ def encode(value: Any, name: str = "") -> Any:
                 "outside": value.further_variances,
                 "correlations": value.correlations,
             }
+        if isinstance(value, SearchPath):
+            record["blended"] = value.blended
         if isinstance(value, Rotation):
             record["variance_shares"] = value.variance_shares
         return {TAG: type(value).__name__} | encode(record)

@@ -49,6 +49,20 @@ def acceleration(folder):
     return np.array(windows[False]), np.array(windows[True])
 
 
+def spectra(rng, n, p=200):
+    """Broad peaks whose variances fall tenfold from one to the next, on a random baseline."""
+    grid = np.linspace(0, 1, p)
+    peaks = np.exp(
+        -0.5 * ((grid - rng.uniform(0.1, 0.9, (4, 1))) / rng.uniform(0.03, 0.1, (4, 1))) ** 2
+    )
+    heights = rng.lognormal(0, 0.6, (n, 4)) * 10 ** (-np.arange(4) / 2)
+    return (
+        heights @ peaks
+        + rng.normal(0, 0.02, (n, 2)) @ [grid**0, grid]
+        + rng.normal(0, 2e-4, (n, p))
+    )
+
+
 def digits():
     from sklearn.datasets import load_digits
 

@@ -1,14 +1,16 @@
 """The expected covariance of incomplete data: the filled rows', plus what filling in leaves out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
-from ..data.cells import SPARSE_SHARE
+from ..data.cells import SPARSE_SHARE, Block
 from ..data.standardized import Prepared
 from ..gaps.factor_covariance import Unseen, factor_moments
 from ..gaps.factor_model import Models, filled_rows
 from ..gaps.family import Fitted, fit_cells, refit_alike
+from ..gaps.gaussian import Gaussians
 from ..gaps.observed import observe
 from ..gaps.ridge_em import FullSolution
 from ..gaps.variational import Solution
@@ -80,7 +82,10 @@ class ExpectedSample(Sample):
         count, p = len(weights), len(self.factor)
         means, converged = np.empty((count, p)), np.empty(count, dtype=bool)
         matrices = np.empty((count, p, p) if self.matrices else 0)
+        fillers: dict[int, Callable[[], Array]] = {}
         for members, fitted in models:
+            for own, member in enumerate(members):
+                fillers[member] = partial(self._filled, fitted.models, own)
             converged[members] = fitted.converged
             if isinstance(fitted, FullSolution) or self.matrices:
                 covariances, means[members] = self._from_moments(fitted, weights[members])
@@ -90,8 +95,21 @@ class ExpectedSample(Sample):
                 covariances, means[members] = self._from_rows(fitted.models, weights[0])
             if self.matrices:
                 matrices[members] = covariances.matrices
+        covariances = DenseCovariances(matrices) if self.matrices else covariances
         return Stack(
-            DenseCovariances(matrices) if self.matrices else covariances, means, counts, converged
+            covariances, means, counts, converged, None, [fillers[i] for i in range(count)]
+        )
+
+    def _filled(self, models: Gaussians | Models, one: int) -> Array:
+        model = models.take(np.array([one]))
+
+        def of_block(block: Block) -> Array:
+            if isinstance(model, Gaussians):
+                return model.complete(block).rows[0]
+            return filled_rows(block, model.posterior(block)[0], model.a)[0][0]
+
+        return self.offset + self.factor * np.vstack(
+            [of_block(block) for block in self.observed.cells.blocks]
         )
 
     def _working_mean(self, mean: Array) -> Array:

@@ -29,7 +29,7 @@ def check_layout(layout: Any, n_columns: int) -> Layout:
     if n_columns > MAX_COLUMNS:
         raise InputError(
             f"Pooling needs p × p matrices, and layout has {n_columns} columns; the limit is "
-            f"{MAX_COLUMNS}. Fit without layout, or downsample the columns."
+            f"{MAX_COLUMNS}. Leave alpha and window to the search, which then only smooths."
         )
     return shape
 

@@ -1,6 +1,7 @@
 """A table's covariances under weightings of its rows: what every estimator works from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -46,7 +47,8 @@ STACK_CELLS = 2**21
 class Stack:
     """Covariances of the working rows less ``means``, over ``spreads``: one for each weighting.
 
-    ``counts`` says how often each row is present, and is None for the table as it is.
+    ``counts`` says how often each row is present, and is None for the table as it is. With gaps,
+    each of ``fillers`` gives the working rows as its weighting's model fills them.
     """
 
     covariances: Covariances
@@ -54,6 +56,7 @@ class Stack:
     counts: Array | None
     converged: Array | bool = True
     spreads: Array | None = None
+    fillers: Sequence[Callable[[], Array]] = ()
 
     def take(self, problems: Array) -> "Stack":
         if len(problems) == len(self.means):
@@ -61,7 +64,10 @@ class Stack:
         counts, spreads = (
             None if part is None else part[problems] for part in (self.counts, self.spreads)
         )
-        return Stack(self.covariances.take(problems), self.means[problems], counts, True, spreads)
+        fillers = self.fillers and [self.fillers[one] for one in problems]
+        return Stack(
+            self.covariances.take(problems), self.means[problems], counts, True, spreads, fillers
+        )
 
     def standardized(self, variances: Array) -> "Stack":
         # A column that is constant in these rows keeps the whole table's scale.

@@ -16,9 +16,10 @@ from ..results.cell_models import FullModel
 from ..results.fit import Fit, SearchPath
 from ..runtime.arrays import Array, on_all_columns
 from ..runtime.errors import ConvergenceWarning, warn
+from ..selection.blend import Blend
 from ..selection.candidates import Plan
 from ..selection.holdout import Holdout, Losses
-from ..selection.search import search_and_solve
+from ..selection.search import Outcome, search_and_solve
 from .predict import project_cells, scores_and_losses
 
 # The covariance of complete data is kept, to predict incomplete new rows, up to this many columns.
@@ -66,6 +67,9 @@ def fit_plan(
         fields["model"] = _kept_covariance(prepared, stack)
     if unit != 1:
         scores, row_loss = scores * unit, row_loss * unit * unit
+    is_pca = (
+        plan.is_pca[outcome.chosen[0]] if outcome.weights is None else outcome.weights[0, 0] == 1
+    )
     outside = stack.covariances.outside(basis)
     fit = Fit(
         loadings=everywhere(basis).T,
@@ -87,10 +91,10 @@ def fit_plan(
         absent=prepared.data.absent,
         blank=prepared.data.blank,
         covariances=None
-        if plan.is_pca[outcome.chosen[0]]
+        if is_pca
         else everywhere(stack.covariances.times(basis[None])[0]).T * unit * unit,
         outside=None if outside is None else outside * unit * unit if unit != 1 else outside,
-        **fields | _choice(plan, outcome.chosen[0], losses) | outcome.fields,
+        **fields | _choice(plan, outcome, losses) | outcome.fields,
     )
     if fit.weights is not None and not fit.weights.all():
         idle = np.flatnonzero(fit.weights == 0)
@@ -104,13 +108,25 @@ def noted(fit: Fit, note: str) -> Fit:
     return replace(fit, notes=(*fit.notes, note))
 
 
-def _choice(plan: Plan, chosen: int, losses: Losses | None) -> dict[str, Any]:
-    described = plan.described()
+def _choice(plan: Plan, outcome: Outcome, losses: Losses | None) -> dict[str, Any]:
+    described, chosen, kind = plan.described(), outcome.chosen[0], plan.kinds[0]
     fields: dict[str, Any] = {name: float(values[chosen]) for name, values in described.items()}
     fields = {name: value for name, value in fields.items() if value == value}
-    if losses is not None:
-        fields["path"] = SearchPath(loss=losses.mean[0] * plan.sample.prepared.unit**2, **described)
-    return fields
+    unknown = np.full(len(plan.alpha), np.nan)
+    path: dict[str, Any] = {
+        "loss": unknown if losses is None else losses.mean[0] * plan.sample.prepared.unit**2
+    }
+    if isinstance(kind, Blend) and outcome.weights is not None:
+        labels = tuple(recipe.label for recipe in kind.recipes)
+        path |= {
+            "weight": outcome.weights[0],
+            "labels": labels,
+            "recipes": np.array(kind.recipes, dtype=float),
+        }
+    elif losses is None:
+        return fields
+    path |= described
+    return fields | {"path": SearchPath(**path)}
 
 
 def _kept_covariance(prepared: Prepared, stack: Stack) -> FullModel | None:

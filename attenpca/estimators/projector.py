@@ -37,18 +37,21 @@ def fit_projector(
     scale: Any = False,
     rng: Seed = 0,
 ) -> Fit:
-    """The leading eigenvectors of S − α·diag(S) (Sun 2026), or of the pooled covariance.
+    """The leading eigenvectors of S − α·diag(S) (Sun 2026), or a blend of such estimates.
 
     Parameters
     ----------
     x : n × p array or frame. With missing cells, S is the expected covariance of ``bayes_pca``.
     rank : the number of components.
     alpha : "cv" searches the path in steps of 0.05; a grid searches its values and 0; a number is
-        used as it is, and 0 is PCA. Ties go to the smaller strength.
+        used as it is, and 0 is PCA. Ties go to the smaller strength. A blended fit's ``path`` holds
+        its weights as they are.
     path : "direct" allows 0 ≤ α ≤ 1; "mask" allows α < 1/2, which masking inputs can produce.
-    layout : the columns' shape, such as (256,) or (8, 8), last axis fastest. It adds neighbour
-        pooling to the search, for at most 4096 columns. Columns that are never observed stay blank.
-    window : with a layout, a fixed pooling width; searched when None.
+        "blend" mixes attenuation of the diagonal, of rows and of correlations, by held-out loss.
+    layout : the columns' shape, such as (256,) or (8, 8), last axis fastest. The search then blends
+        smoothing, row attenuation and, up to 4096 columns, neighbour pooling. With ``alpha`` or
+        ``window`` given, it only pools. Columns that are never observed stay blank.
+    window : with a layout, a fixed pooling width.
     folds : a number of folds (fewer are used if rows are fewer), or a fold label for each row.
     groups : a label for each row; rows of one group share a fold.
     validation : rows on which to choose, in place of folds. They are not fitted.
@@ -74,13 +77,15 @@ def fit_projector(
     holdout = check_holdout(data, folds, groups, validation, rng)
     prepared = prepare(data, center, scale, weights)
     kinds = strength_candidates(options, prepared)
-    searching = sum(len(kind.alpha) for kind in kinds) > 1
-    if searching and data.is_sparse and not data.complete:
+    searching = len(kinds) > 1 or kinds[0].searches
+    if data.is_sparse and (kinds[0].blends or (searching and not data.complete)):
         data.refuse_dense("Searching alpha")
     rank = holdout.check_rank(prepared, rank) if searching else prepared.check_rank(rank)
     plan = _plan(prepared, rank, kinds)
-    method = "pca" if options["alpha"] == 0 else path
-    if isinstance(kinds[-1], Pooled):
+    method = "pca" if options["alpha"] == 0 else "mask" if path == "mask" else "direct"
+    if kinds[0].blends:
+        method = "blend"
+    elif isinstance(kinds[-1], Pooled):
         method = "pooled"
     elif kinds[0].alpha[-1] and _level(plan.sample.whole.covariances.diagonal):
         plan = replace(plan, kinds=(PCA,))
@@ -98,7 +103,7 @@ def projector_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
 
 def _plan(prepared: Prepared, rank: int, kinds: tuple[Candidates, ...]) -> Plan:
     # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
-    matrices = isinstance(kinds[-1], Pooled) and (prepared.scaled or not prepared.complete)
+    matrices = kinds[-1].needs_matrices and (prepared.scaled or not prepared.complete)
     return Plan(sample_of(prepared, rank, matrices, bool(kinds[-1].alpha.any())), rank, kinds)
 
 

@@ -40,7 +40,7 @@ def refit(
 ) -> Fit:
     """Fit ``x`` with the estimator and options of ``fit``, and any ``changes`` to them.
 
-    With ``retune=False`` the strength, window or mask rate that was chosen is held. It is also held
+    With ``retune=False`` the strength, window, blend or mask rate that was chosen is held, as it is
     if it was chosen on a validation set, unless a new one is given. Fold labels and groups carry
     over only to data with as many rows. A weighted fit needs ``weights`` again.
     """
@@ -69,7 +69,9 @@ def refit(
 def options_of(fit: Fit, retune: bool, new_validation: bool = False) -> dict[str, Any]:
     options = dict(fit.settings)
     if (options.pop("validation", False) and not new_validation) or not retune:
-        if "alpha" in options:
+        if fit.path is not None and fit.path.weight is not None:
+            options["alpha"] = fit.path
+        elif "alpha" in options:
             layout = None if fit.window is None else options["layout"]
             options |= {"alpha": fit.alpha, "window": fit.window, "layout": layout}
         if "mask_rate" in options:

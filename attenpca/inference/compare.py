@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.pooling import check_layout
+from ..covariance.pooling import check_shape
 from ..data.checked import Data, read_data, read_new_rows
 from ..data.grids import with_blanks
 from ..data.options import check_count, check_labels, check_level, check_rank, check_seed
@@ -87,11 +87,11 @@ def compare(
     ----------
     test : rows to score on; by default, the rows of ``x`` that were not drawn.
     n_fit : the rows fitted in each repeat; by default, half of those in ``x``.
-    methods : names from "pca", "direct", "mask", "pooled", "correlation", "hetero",
+    methods : names from "pca", "direct", "mask", "blend", "pooled", "correlation", "hetero",
         "masked_coordinate", "masked_block" and "bayes"; or a mapping from a label to such a name or
         to a function f(x, rank) -> Fit. "pca" is the reference, and is added if absent. By default,
-        the two attenuation paths, and pooling if there is a layout.
-    layout : the columns' shape, for "pooled" and "masked_block".
+        the two attenuation paths, and with a layout pooling alone and the blend.
+    layout : the columns' shape, for "blend", "pooled" and "masked_block".
     groups : a label for each row of ``x``. Rows are then drawn group by group, and no group is both
         fitted and scored.
     absent : for sparse ``x`` or ``test``, whether absent entries are "zero" or "missing".
@@ -103,7 +103,7 @@ def compare(
     data = data if layout is None else with_blanks(data)
     reason = f"x has {data.shape[1]} columns, and at full rank no method loses anything."
     rank = check_rank(rank, data.shape[1] - 1, reason)
-    chosen = check_methods(methods, None if layout is None else check_layout(layout, data.shape[1]))
+    chosen = check_methods(methods, None if layout is None else check_shape(layout, data.shape[1]))
     codes = None if groups is None else check_labels(groups, "groups", data.shape[0])
     data, kept = _without_empty_rows(data)
     codes = None if codes is None else np.unique(codes[kept], return_inverse=True)[1]

@@ -44,6 +44,10 @@ def refitted_completions(
         names = (*(data.columns or map(str, range(p))), *(further.columns or ()))
         data = Data(np.hstack([with_nan(data.values), further.values]), names, origin=data.origin)
     prepared = prepare(data, True, False, fit.weights)
+    if not prepared.shape[1]:
+        # Every column is constant, which only an uncentred fit can bear.
+        yield from stored_completions(fit, Data(data.values[:, :p]), draws, rng)
+        return
     observed, live = observe(prepared), prepared.live
     weights = prepared.weighting(np.ones((1, prepared.shape[0])))
     ((_, whole),) = fit_cells(observed, weights, fit.rank)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
-from ..covariance.pooling import Layout
+from ..covariance.pooling import MAX_COLUMNS, Layout
 from ..data.checked import Data
 from ..data.options import check_choice
 from ..estimators.bayes import bayes_pca
@@ -15,7 +16,8 @@ from ..estimators.projector import fit_projector
 from ..results.fit import Fit
 from ..runtime.errors import InputError
 
-SEARCHING = ("direct", "mask", "pooled", "masked_coordinate", "masked_block")
+SEARCHING = ("direct", "mask", "blend", "pooled", "masked_coordinate", "masked_block")
+POOLED_STRENGTHS = (0.25, 0.7, 1.0)
 BUILT_IN = ("pca", *SEARCHING, "correlation", "hetero", "bayes")
 
 
@@ -34,8 +36,10 @@ class Method:
             return fit_projector(data, rank, alpha=0)
         if how in ("direct", "mask"):
             return fit_projector(data, rank, path=how, **folding)
+        if how == "blend":
+            return fit_projector(data, rank, path=how, layout=layout, **folding)
         if how == "pooled":
-            return fit_projector(data, rank, layout=layout, **folding)
+            return fit_projector(data, rank, alpha=POOLED_STRENGTHS, layout=layout, **folding)
         if how in SEARCHING:
             # Blocks of about four columns: a run, or a tile with sides of 2.
             side = 2 if (layout and len(layout) > 1) or data.shape[1] < 8 else 4
@@ -65,7 +69,8 @@ def _checked(fit: Any, data: Data, rank: int) -> Fit:
 def check_methods(methods: Any, layout: Layout | None) -> dict[str, Method]:
     """By name, with the reference "pca" first."""
     if methods is None:
-        methods = ["direct", "mask", "pooled"] if layout else ["direct", "mask"]
+        pools = layout is not None and prod(layout) <= MAX_COLUMNS
+        methods = ["direct", "mask", *["pooled"] * pools, *["blend"] * (layout is not None)]
     if not isinstance(methods, Mapping):
         names = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
         methods = {check_choice(name, "Each name in methods", BUILT_IN): name for name in names}

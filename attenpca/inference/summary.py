@@ -33,6 +33,8 @@ def summary_tables(result: Any, level: float, top: int | None, digits: int) -> d
             if isinstance(result, Bootstrap)
             else getattr(result, "notes", ())
         )
+    if isinstance(result, Fit) and result.path is not None and result.path.blended:
+        notes += (f"Blended: {'; '.join(result.path.blended)}.",)
     if cut and pointwise:
         # Picking by size would need other intervals, so the first columns stand for the rest.
         found = replace(found, layers=found.layers[:, :SCREEN_ROWS])

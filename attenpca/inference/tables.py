@@ -139,6 +139,8 @@ def ellipse_table(points: Array, level: float) -> Columns:
 
 def loss_limits(losses: Array) -> Array:
     """For a plot, so that a few bad candidates do not flatten the differences among the rest."""
+    if np.isnan(losses).any():
+        raise InputError("This fit held a blend, so it has no held-out losses to draw.")
     lowest = losses.min()
     usual = max(np.quantile(losses, 0.6), losses[0]) - lowest
     reach = min(3 * usual or np.inf, losses.max() - lowest) or 1e-3 * abs(lowest) or 1.0
@@ -152,6 +154,10 @@ def path_table(fit: Fit) -> Columns:
     if path.mask_rate is not None:
         chosen = path.mask_rate == fit.mask_rate
         return {"mask_rate": path.mask_rate, "loss": path.loss, "chosen": chosen}
+    if path.weight is not None:
+        steps = {"candidate": list(path.labels or ()), "alpha": path.alpha, "window": path.window}
+        chosen = np.arange(len(path.loss)) == path.weight.argmax()
+        return steps | {"loss": path.loss, "weight": path.weight, "chosen": chosen}
     chosen, windows = path.alpha == fit.alpha, {}
     if path.window is not None:
         chosen &= np.isnan(path.window) if fit.window is None else path.window == fit.window

@@ -1,6 +1,6 @@
 """Leading eigenvectors of one symmetric matrix or operator: algebraically largest first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from ..runtime.arrays import Array, diagonals
 from ..runtime.errors import InputError
 from ..runtime.threads import all_blas_threads
+from .subspace import orthonormal, whitened
 
 
 def leading(matrix: Array, count: int) -> tuple[Array, Array]:
@@ -36,6 +37,34 @@ def leading_of_stack(matrices: Array, count: int) -> tuple[Array, Array]:
     with all_blas_threads(4 * size**3):
         every, bases = np.linalg.eigh(matrices)
     return every[:, ::-1][:, :count], bases.mT[:, ::-1][:, :count]
+
+
+def leading_of_rows(rows: Array, count: int) -> Array:
+    """The leading right singular vectors, through the smaller Gram matrix."""
+    wide = len(rows) < rows.shape[1]
+    with all_blas_threads(rows.size * min(rows.shape)):
+        gram = rows @ rows.T if wide else rows.T @ rows
+    vectors = leading(gram, count)[1]
+    return orthonormal(vectors @ rows) if wide else vectors
+
+
+def rough_bases(
+    targets: Callable[[Array], Iterable[Array]],
+    matrix: Array,
+    count: int,
+    precision: type = np.float32,
+) -> Array:
+    """Of each matrix that ``targets`` makes from this one, well enough to rank them.
+
+    Single precision halves the time, and will do unless the spectrum is steep.
+    """
+    bases = []
+    for target in targets((matrix / (np.trace(matrix) or 1)).astype(precision)):
+        values, basis = leading_by_products(target, count, 1e-5)
+        if precision is np.float32 and values[-1] < 1e-4 * values[0]:
+            return rough_bases(targets, matrix, count, np.float64)
+        bases.append(basis)
+    return whitened(np.array(bases, dtype=np.float64))
 
 
 def _nothing_missed(matrix: Array, values: Array, vectors: Array) -> bool:

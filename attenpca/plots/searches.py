@@ -20,8 +20,13 @@ def _mark_chosen(ax: Axes, x: Array, y: Array) -> None:
 
 
 def alpha_curve(fit: Fit, *, ax: Axes | None = None) -> Axes:
-    """The held-out loss of each candidate that the fit searched. Far worse ones leave the plot."""
+    """The held-out loss of each candidate that the fit searched. Far worse ones leave the plot.
+
+    For a blend they are listed by name, with their weights.
+    """
     table = tables.path_table(fit)
+    if "weight" in table:
+        return _blend(table, ax)
     key = "alpha" if "alpha" in table else "mask_rate"
     ax = new_axes(
         ax, (7.5, 4), xlabel="α" if key == "alpha" else "mask rate", ylabel="held-out loss per row"
@@ -33,6 +38,28 @@ def alpha_curve(fit: Fit, *, ax: Axes | None = None) -> Axes:
     _mark_chosen(ax, table[key][table["chosen"]], table["loss"][table["chosen"]])
     ax.set_ylim(*tables.loss_limits(table["loss"]))
     legend_beside(ax)
+    return ax
+
+
+def _blend(table: tables.Columns, ax: Axes | None) -> Axes:
+    losses, weights, place = table["loss"], table["weight"], np.arange(len(table["loss"]))
+    ax = new_axes(ax, (8, 1.2 + 0.24 * len(place)), xlabel="held-out loss per row")
+    low, high = tables.loss_limits(losses)
+    beyond = losses > high
+    ax.axvline(losses[0], color="grey", lw=0.5)
+    ax.scatter(
+        losses[~beyond],
+        place[~beyond],
+        14 + 250 * weights[~beyond],
+        np.where(weights[~beyond], "C0", "0.6"),
+    )
+    ax.plot(np.full(beyond.sum(), high), place[beyond], ">", color="0.6", clip_on=False)
+    names = [
+        f"{name} ({weight:.0%})" if weight else name
+        for name, weight in zip(table["candidate"], weights, strict=True)
+    ]
+    ax.set_yticks(place, names, fontsize="small")
+    ax.set(xlim=(low, high), ylim=(len(place) - 0.5, -0.5))
     return ax
 
 

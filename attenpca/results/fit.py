@@ -19,13 +19,25 @@ class SearchPath(Record):
     """The candidates of a search, with the mean held-out loss per row of each.
 
     ``window`` is NaN for a candidate that is not pooled. A masked-target fit searches
-    ``mask_rate``, and ``alpha`` is then the strength m/(1 + m) of the same rate.
+    ``mask_rate``, and ``alpha`` is then the strength m/(1 + m) of the same rate. A blend has
+    each candidate's ``weight``, and its steps as ``labels`` and, to make it again, as ``recipes``.
     """
 
     alpha: Array
     loss: Array
     window: Array | None = None
     mask_rate: Array | None = None
+    weight: Array | None = None
+    labels: Names = None
+    recipes: Array | None = None
+
+    @property
+    def blended(self) -> list[str]:
+        """The blend's parts, heaviest first."""
+        if self.weight is None or self.labels is None:
+            return []
+        order = np.argsort(-self.weight, kind="stable")[: np.count_nonzero(self.weight)]
+        return [f"{self.weight[index]:.0%} {self.labels[index]}" for index in order]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +68,8 @@ class Fit(Record):
     center, scale : what is subtracted from, then divides, each column; 0 and 1 when not asked for.
     noise_variance : the mean variance outside the subspace.
     method, settings : the estimator, and the options asked for.
-    alpha, window : the strength used, and the pooling width (None without pooling).
+    alpha, window : the strength used, and the pooling width (None without pooling); in a blend,
+        those of its heaviest candidate.
     mask_rate : the rate used by a masked-target fit; 0 where it fell back to PCA.
     path : the held-out loss of each candidate, where there was a search.
     columns, rows : names, where the data had them; ``kinds`` is as for a ``Table``.
@@ -153,11 +166,14 @@ class Fit(Record):
         masked = self.mask_rate is not None
         strength = f"mask rate {self.mask_rate:.4g}" if masked else f"alpha {self.alpha:.4g}"
         searched = "" if self.path is None else f" (chosen from {len(self.path.loss)} candidates)"
+        parts = [] if self.path is None else self.path.blended
+        choice = f"a blend{searched}" if parts else f"{strength}{pooled}{searched}"
         shares = ", ".join(f"{share:.1%}" for share in self.variance_shares[:8])
         lines = [
             f"attenpca fit ({self.method}): {len(self.scores)} rows, "
             f"{len(self.loadings)} columns, rank {self.rank}",
-            f"  {strength}{pooled}{searched}",
+            f"  {choice}",
+            *(f"    {part}" for part in parts),
             f"  variance shares {shares}{', ...' if self.rank > 8 else ''} "
             f"({np.sum(self.variance_shares):.1%} in all)",
         ]

@@ -33,6 +33,8 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
         return {"whiten": False, "absent": "zero" if kind == "AttenuatedPCA" else "missing"} | state
     if kind == "Interval":
         return {"simultaneous": False, "rotation": None, "column_kind": "text"} | state
+    if kind == "SearchPath":
+        return dict.fromkeys(("weight", "labels", "recipes")) | state
     if kind == "RankChoice":
         return {"method": "cells", "eigenvalues": None, "thresholds": None} | state
     if kind == "Bootstrap":

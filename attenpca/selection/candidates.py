@@ -43,6 +43,19 @@ class Candidates(ABC):
         """Members that must win clearly, since they can do much harm."""
         return np.zeros(len(self.alpha), dtype=bool)
 
+    @property
+    def needs_matrices(self) -> bool:
+        return False
+
+    @property
+    def searches(self) -> bool:
+        return len(self.alpha) > 1
+
+    @property
+    def blends(self) -> bool:
+        """Whether ``solve`` takes weights for all the members, rather than one of them."""
+        return False
+
     def described(self) -> dict[str, Array]:
         """What tells the members apart, by its name in a fit."""
         return {"alpha": self.alpha}
@@ -84,7 +97,7 @@ class Plan:
 
     @property
     def searches(self) -> bool:
-        return len(self.alpha) > 1
+        return len(self.kinds) > 1 or self.kinds[0].searches
 
     @property
     def stack_size(self) -> int:

@@ -11,7 +11,7 @@ from ..data.checked import Data, read_new_rows
 from ..data.grids import with_blanks
 from ..data.options import check_rank, check_seed
 from ..data.standardized import Prepared
-from ..runtime.arrays import Array, slices
+from ..runtime.arrays import Array, diagonals, slices, squared_norms
 from ..runtime.errors import InputError
 from ..runtime.progress import progress
 from ..runtime.threads import map_blocks
@@ -25,13 +25,15 @@ class Losses:
     """Mean held-out loss per row, (problem, candidate), in working units.
 
     ``se`` is the standard error of each one's difference from the first candidate's, and
-    ``rounding`` the size of a loss that is nothing but rounding.
+    ``rounding`` the size of a loss that is nothing but rounding. A blend also gets those
+    differences' ``covariance``.
     """
 
     mean: Array
     se: Array
     rounding: Array
     converged: bool
+    covariance: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def cross_validate(plan: Plan, counts: Array, labels: Array, rough: bool) -> Los
     present = np.zeros((len(counts), labels.max() + 1), dtype=bool)
     present[problem, labels[problem, row]] = True
     (owners, folds), weights = np.nonzero(present), sample.prepared.weighting(counts)
-    by_row = bool(plan.guarded.any())
+    by_row = bool(plan.guarded.any()) or plan.kinds[0].blends
 
     def score(part: slice) -> tuple[Any, ...]:
         owner = owners[part]
@@ -131,9 +133,10 @@ def _score(plan: Plan, split: Split, rough: bool) -> tuple[Any, ...]:
     subspaces = plan.subspaces(split.train, rough)
     losses, weights = row_losses(split, subspaces), split.weights[..., None]
     # Copies of a row move together, so they count with squared weight.
-    squares = (losses - losses[:, :1]) ** 2 @ weights**2
+    changes = (losses - losses[:, :1]) * weights.mT
+    squares = changes @ changes.mT if plan.kinds[0].blends else squared_norms(changes)
     variance = split.train.covariances.diagonal.sum(axis=1, keepdims=True)
-    return (losses @ weights)[..., 0], squares[..., 0], variance, subspaces.converged
+    return (losses @ weights)[..., 0], squares, variance, subspaces.converged
 
 
 def _averaged(scores: list[tuple[Any, ...]], owners: Array, sizes: Array) -> Losses:
@@ -143,6 +146,12 @@ def _averaged(scores: list[tuple[Any, ...]], owners: Array, sizes: Array) -> Los
     )
     total, second, scale = (np.add.reduceat(np.vstack(part), starts) for part in parts)
     mean = total / sizes[:, None]
-    spread = np.maximum(second / sizes[:, None] - (mean - mean[:, :1]) ** 2, 0)
-    se = np.sqrt(spread / np.maximum(sizes[:, None] - 1, 1))
-    return Losses(mean, se, 1e-26 * scale, all(converged))
+    change, counts = mean - mean[:, :1], sizes[:, None]
+    freedom, covariance = np.maximum(counts - 1, 1), None
+    if second.ndim == 3:
+        covariance = (second / counts[..., None] - change[..., None] * change[:, None]) / freedom[
+            ..., None
+        ]
+        second = diagonals(second)
+    se = np.sqrt(np.maximum(second / counts - change**2, 0) / freedom)
+    return Losses(mean, se, 1e-26 * scale, all(converged), covariance)

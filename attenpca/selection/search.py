@@ -8,6 +8,7 @@ import numpy as np
 from ..covariance.sample import Stack
 from ..linalg.subspace import principal_axes
 from ..runtime.arrays import Array, squared_norms
+from .blend import Blend
 from .candidates import Candidates, Plan, Solved
 from .holdout import Losses
 
@@ -17,7 +18,10 @@ STEEP = 1e-5
 
 @dataclass(frozen=True)
 class Outcome:
-    """For each problem of ``stack``, its ``chosen`` candidate's principal axes (B, k, p)."""
+    """For each problem of ``stack``, its ``chosen`` candidate's principal axes (B, k, p).
+
+    In a blend that is the heaviest candidate, and the axes are those of all, at these ``weights``.
+    """
 
     stack: Stack
     chosen: Array
@@ -25,25 +29,32 @@ class Outcome:
     variances: Array
     converged: Array
     fields: dict[str, Any]
+    weights: Array | None
 
 
 def search_and_solve(plan: Plan, unscaled: Stack, losses: Losses | None = None) -> Outcome:
     """``losses`` are those on held-out rows, if the plan has more than one candidate."""
     stack, count = (plan.scaling or plan.sample.scaled)(unscaled), len(unscaled.means)
-    chosen = np.zeros(count, dtype=int) if losses is None else _choose(plan, losses)
-    parts = [
-        (problems, _solve(plan, kind, stack.take(problems), members))
-        for kind, problems, members in plan.by_kind(chosen)
-    ]
-    solved = parts[0][1] if len(parts) == 1 else _merged(parts)
+    first, weights = plan.kinds[0], None
+    if isinstance(first, Blend):
+        weights = first.weigh(losses, count)
+        chosen = weights.argmax(axis=1)
+        solved = _solve(plan, first, stack, weights, weights[:, 0] == 1)
+    else:
+        chosen = np.zeros(count, dtype=int) if losses is None else _choose(plan, losses)
+        parts = [
+            (problems, _solve(plan, kind, stack.take(problems), members, kind.is_pca[members]))
+            for kind, problems, members in plan.by_kind(chosen)
+        ]
+        solved = parts[0][1] if len(parts) == 1 else _merged(parts)
     converged = (
         np.full(count, losses is None or losses.converged) & stack.converged & solved.converged
     )
     assert solved.variances is not None
-    return Outcome(stack, chosen, solved.bases, solved.variances, converged, solved.fields)
+    return Outcome(stack, chosen, solved.bases, solved.variances, converged, solved.fields, weights)
 
 
-def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array) -> Solved:
+def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array, is_pca: Array) -> Solved:
     """With each basis turned to its principal axes."""
     solved = kind.solve(stack, plan.rank, members, stack.counts is not None)
     if solved.variances is None:
@@ -52,8 +63,7 @@ def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array) -> Solved
         axes, variances = solved.bases, np.maximum(solved.variances, 0)
     if plan.sample.prepared.complete:
         for one in (variances[:, -1] < STEEP * variances[:, 0]).nonzero()[0].tolist():
-            is_pca = kind.is_pca[members[one]]
-            axes[one], variances[one] = _without_squares(plan, stack, one, axes[one], is_pca)
+            axes[one], variances[one] = _without_squares(plan, stack, one, axes[one], is_pca[one])
     return Solved(axes, variances, solved.converged, solved.fields)
 
 

@@ -2,26 +2,32 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
-from math import inf, prod
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from ..covariance.pooling import Layout, check_layout, check_window, pooled
+from ..covariance.neighbours import Neighbours
+from ..covariance.pooling import check_layout, check_shape, check_window
 from ..covariance.sample import Stack
 from ..data.options import MAX_GRID, check_choice, check_fractions, shown
 from ..data.standardized import Prepared
-from ..linalg.eigen import leading_by_products
+from ..linalg.eigen import rough_bases
 from ..linalg.matrix_stack import DenseCovariances
-from ..linalg.subspace import Subspaces, whitened
-from ..runtime.arrays import Array, on_all_columns
+from ..linalg.subspace import Subspaces
+from ..results.fit import SearchPath
+from ..runtime.arrays import Array
 from ..runtime.errors import InputError
+from .blend import Blend
 from .candidates import Candidates, Solved
+from .recipes import Recipe, recipes_for
 
 PATHS = {"direct": np.arange(21) / 20, "mask": np.arange(10) / 20}
+PATHS["blend"] = PATHS["direct"]
+BLENDED_STRENGTHS = {"direct": (1.0,), "mask": (0.45,), "blend": (0.5, 1.0)}
 WINDOWS = (1.0, 3.0, 9.0, inf)
-POOLED_STRENGTHS = {"direct": (0.25, 0.7, 1.0), "mask": (0.25, 0.45)}
 
 
 @dataclass(frozen=True)
@@ -53,16 +59,15 @@ PCA = Attenuated(np.zeros(1))
 
 @dataclass(frozen=True)
 class Pooled(Candidates):
-    """S + α·(pool(S) − S), at paired ``strengths`` and ``windows``.
-
-    ``live`` says which of the layout's columns the covariances hold.
-    """
+    """S + α·(pool(S) − S), at paired ``strengths`` and ``windows``."""
 
     strengths: Array
     windows: Array
-    layout: Layout
-    live: Array | slice
-    blank: Array | None
+    neighbours: Neighbours
+
+    @property
+    def needs_matrices(self) -> bool:
+        return True
 
     @property
     def alpha(self) -> Array:
@@ -80,7 +85,10 @@ class Pooled(Candidates):
         return {"alpha": self.strengths, "window": self.windows}
 
     def subspaces(self, stack: Stack, rank: int, rough: bool) -> Subspaces:
-        return Subspaces(np.stack([self._bases(s, rank) for s in stack.covariances.matrices]))
+        every = partial(self._targets, members=range(len(self.strengths)))
+        return Subspaces(
+            np.stack([rough_bases(every, s, rank) for s in stack.covariances.matrices])
+        )
 
     def solve(self, stack: Stack, rank: int, members: Array, rough: bool) -> Solved:
         pairs = zip(stack.covariances.matrices, members, strict=True)
@@ -88,27 +96,8 @@ class Pooled(Candidates):
         return Solved(DenseCovariances(targets).principal(rank)[0])
 
     def _targets(self, matrix: Array, members: Iterable[int]) -> Iterator[Array]:
-        # Constant columns keep their place in the layout.
-        p, live = prod(self.layout), self.live
-        whole = on_all_columns(on_all_columns(matrix, live, p).T, live, p).T.astype(
-            matrix.dtype, copy=False
-        )
         for window, run in groupby(members, lambda member: float(self.windows[member])):
-            for target in pooled(
-                whole, self.layout, window, self.strengths[list(run)].tolist(), self.blank
-            ):
-                yield target[live][:, live]
-
-    def _bases(self, matrix: Array, rank: int, precision: type = np.float32) -> Array:
-        """Single precision halves the time, and ranks candidates unless the spectrum is steep."""
-        scaled: Array = (matrix / (np.trace(matrix) or 1)).astype(precision)
-        bases = []
-        for target in self._targets(scaled, range(len(self.strengths))):
-            values, basis = leading_by_products(target, rank, 1e-5)
-            if precision is np.float32 and values[-1] < 1e-4 * values[0]:
-                return self._bases(matrix, rank, np.float64)
-            bases.append(basis)
-        return whitened(np.array(bases, dtype=np.float64))
+            yield from self.neighbours.pooled(matrix, window, self.strengths[list(run)].tolist())
 
 
 def check_strengths(alpha: Any, path: str, limit: float = inf) -> Array:
@@ -122,8 +111,13 @@ def check_strength_options(
 ) -> dict[str, Any]:
     """As plain values. PCA is in every search of α."""
     check_choice(path, "path", PATHS)
-    layout = None if layout is None else check_layout(layout, p)
-    if not isinstance(alpha, str):
+    blending = window is None and isinstance(alpha, str | SearchPath)
+    if layout is not None:
+        layout = check_shape(layout, p) if blending else check_layout(layout, p)
+    if isinstance(alpha, SearchPath):
+        if alpha.recipes is None or not blending or (alpha.recipes[:, 1:3].any() and not layout):
+            raise InputError("alpha may be the path of a blended fit, with that fit's layout.")
+    elif not isinstance(alpha, str):
         given = check_strengths(alpha, path, MAX_GRID)
         alpha = (
             np.union1d(given, [0.0]).tolist() if given.ndim and given.any() else float(given.max())
@@ -135,17 +129,21 @@ def check_strength_options(
 
 def strength_candidates(options: Mapping[str, Any], prepared: Prepared) -> tuple[Candidates, ...]:
     alpha, path, layout, window = (options[name] for name in ("alpha", "path", "layout", "window"))
+    neighbours = layout and Neighbours(layout, prepared.live, prepared.data.blank)
+    if isinstance(alpha, SearchPath):
+        recipes = [Recipe(*steps) for steps in np.asarray(alpha.recipes).tolist()]
+        return (Blend(recipes, prepared, neighbours, alpha.weight),)
     searched = isinstance(alpha, str)
     plain = PATHS[path] if searched else np.array(alpha, dtype=float, ndmin=1)
     if window is not None:
-        return (
-            Pooled(plain, np.full(len(plain), window), layout, prepared.live, prepared.data.blank),
-        )
+        return (Pooled(plain, np.full(len(plain), window), neighbours),)
+    if searched and (layout or path == "blend"):
+        strengths = BLENDED_STRENGTHS["direct" if layout and path == "blend" else path]
+        return (Blend(recipes_for(prepared, layout, strengths), prepared, neighbours),)
     # Scaling leaves no diagonal to attenuate.
     attenuated = PCA if prepared.scaled else Attenuated(plain)
     if layout is None or not plain.any():
         return (attenuated,)
-    strengths = np.array(POOLED_STRENGTHS[path]) if searched else plain[plain > 0]
-    pairs = np.tile(strengths, len(WINDOWS)), np.repeat(WINDOWS, len(strengths))
-    pooling = Pooled(*pairs, layout, prepared.live, prepared.data.blank)
+    pooled = plain[plain > 0]
+    pooling = Pooled(np.tile(pooled, len(WINDOWS)), np.repeat(WINDOWS, len(pooled)), neighbours)
     return (attenuated, pooling) if len(plain) > 1 else (pooling,)

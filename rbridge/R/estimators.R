@@ -81,7 +81,8 @@ with_names <- function(fit, rows, columns) {
 #'
 #' Finds the leading eigenvectors of `S - alpha * diag(S)` (Sun 2026), choosing `alpha` by the
 #' reconstruction loss on held-out rows. With missing cells, `S` is the expected covariance of
-#' [bayes_pca()]. With a `layout`, the search also tries neighbour pooling, which is our extension.
+#' [bayes_pca()]. With a `layout`, the search blends smoothing, row attenuation and neighbour
+#' pooling, which is our extension. The fit's print and [path_table()] say what it blended.
 #'
 #' @param x A numeric matrix or data frame, with `NA` where missing; or a one-sided formula.
 #' @param rank The number of components.
@@ -89,10 +90,11 @@ with_names <- function(fit, rows, columns) {
 #'   `NA` are kept. The other options must be named.
 #' @param alpha `"cv"` searches the path in steps of 0.05; a grid searches its values and 0; a
 #'   number is used as it is, and 0 is PCA.
-#' @param path `"direct"` allows `alpha` up to 1; `"mask"` allows it below 1/2.
-#' @param layout The columns' shape, as for `dim`: 256, or `c(8, 8)`. At most 4096 columns.
-#'   Those that are never observed stay blank.
-#' @param window With a layout, a fixed pooling width; searched when `NULL`.
+#' @param path `"direct"` allows `alpha` up to 1; `"mask"` allows it below 1/2. `"blend"` mixes
+#'   attenuation of the diagonal, of rows and of correlations, by their held-out loss.
+#' @param layout The columns' shape, as for `dim`: 256, or `c(8, 8)`. Pooling takes up to 4096
+#'   columns. Those that are never observed stay blank.
+#' @param window With a layout, a fixed pooling width. Given this or `alpha`, the fit only pools.
 #' @param folds A number of folds, or a fold label for each row.
 #' @param groups A label for each row, or with a formula a column of `data`; rows of one group share
 #'   a fold.

@@ -104,7 +104,7 @@ choose_rank <- function(x, max_rank = NULL, center = TRUE, scale = FALSE, seed =
 #' @param x A numeric matrix or data frame.
 #' @param test Rows to score on; by default, the rows of `x` that were not drawn.
 #' @param n_fit The rows fitted in each repeat; by default, half of those in `x`.
-#' @param methods Names from `"pca"`, `"direct"`, `"mask"`, `"pooled"`, `"correlation"`,
+#' @param methods Names from `"pca"`, `"direct"`, `"mask"`, `"blend"`, `"pooled"`, `"correlation"`,
 #'   `"hetero"`, `"masked_coordinate"`, `"masked_block"` and `"bayes"`; or a named list of such
 #'   names and of functions `f(x, rank)` that return a fit. `"pca"` is added if absent.
 #' @param repeats The number of draws.

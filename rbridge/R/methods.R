@@ -29,6 +29,7 @@ NULL
 
 describe_fit <- function(fit) {
   strength <- if (is.null(fit$mask_rate)) c(alpha = fit$alpha) else c("mask rate" = fit$mask_rate)
+  parts <- fit$path$blended
   outcome <- if (fit$converged) "converged" else "not converged"
   c(
     sprintf(
@@ -36,10 +37,11 @@ describe_fit <- function(fit) {
       fit$method, nrow(fit$x), nrow(fit$rotation), ncol(fit$rotation)
     ),
     paste0(
-      "  ", names(strength), " ", signif(strength, 4),
-      if (!is.null(fit$window)) paste(", window", fit$window),
+      "  ", if (length(parts)) "a blend" else paste(names(strength), signif(strength, 4)),
+      if (!is.null(fit$window) && !length(parts)) paste(", window", fit$window),
       if (!is.null(fit$path)) sprintf(" (chosen from %d candidates)", length(fit$path$loss))
     ),
+    sprintf("    %s", parts),
     if (fit$n_iter) sprintf("  %s in %d steps", outcome, fit$n_iter),
     sprintf("  %s", fit$notes)
   )
@@ -51,7 +53,7 @@ percent <- function(shares) sprintf("%.1f%%", 100 * shares)
 #' @export
 print.attenpca <- function(x, ...) {
   shares <- paste("  variance shares", toString(percent(x$variance_shares), width = 70))
-  writeLines(append(describe_fit(x), shares, after = 2))
+  writeLines(append(describe_fit(x), shares, after = 2 + length(x$path$blended)))
   invisible(x)
 }
 
@@ -155,7 +157,7 @@ update.attenpca <- function(object, ..., evaluate = TRUE) {
 #'
 #' @param fit A fit.
 #' @param x Data with the fit's columns.
-#' @param retune If `FALSE`, hold the strength, window or mask rate that the fit chose.
+#' @param retune If `FALSE`, hold the strength, window, blend or mask rate that the fit chose.
 #' @param ... Options of the estimator to change. A weighted fit needs `weights` again.
 #' @return A fit.
 #' @examples

@@ -2,7 +2,27 @@
 
 circle_chosen <- function(x, y, chosen) graphics::points(x[chosen], y[chosen], cex = 2.5)
 
+draw_blend <- function(table, ...) {
+  used <- table$weight > 0
+  labels <- paste0(table$candidate, ifelse(used, sprintf(" (%.0f%%)", 100 * table$weight), ""))
+  cex <- min(0.8, (0.6 * graphics::par("fin")[1] - 0.4) / max(graphics::strwidth(labels, "inches")))
+  old <- widen_margin(labels, cex)
+  on.exit(graphics::par(old))
+  limits <- call_python("loss_limits", losses = table$loss)
+  y <- rev(seq_along(labels))
+  defaults <- list(pmin(table$loss, limits[2]), y,
+    xlim = limits, pch = ifelse(table$loss > limits[2], 62, 19), cex = 0.7 + 2 * table$weight,
+    col = ifelse(used, "steelblue", "grey60"), yaxt = "n", xlab = "held-out loss per row", ylab = ""
+  )
+  draw(plot, defaults, ...)
+  graphics::abline(v = table$loss[1], col = "grey")
+  graphics::mtext(labels, 2, 0.5, at = y, las = 1, cex = cex * graphics::par("cex"))
+}
+
 draw_path <- function(table, ...) {
+  if (!is.null(table$weight)) {
+    return(draw_blend(table, ...))
+  }
   strength <- table[[1]]
   curves <- if (is.null(table$window)) "diagonal" else paste("window", table$window)
   curves <- rep_len(sub("window NA", "diagonal", curves), nrow(table))

@@ -149,7 +149,7 @@ def test_no_large_array_is_built(rng, shape, alpha):
 def test_pooled_search_matches_the_literal_loop(rng, layout, n, scale):
     p, labels = np.prod(layout), np.arange(n) % 5
     x = ap.simulate.sample(0.9 ** np.abs(np.subtract.outer(range(p), range(p))), n, rng=rng)
-    fit = ap.fit_projector(x, 3, layout=layout, folds=labels, scale=scale)
+    fit = ap.fit_projector(x, 3, alpha=[0.25, 0.7, 1], layout=layout, folds=labels, scale=scale)
     options = {"windows": fit.path.window, "layout": layout, "scale": scale}
     curve = oracles.cv_curve(x, 3, labels, fit.path.alpha, **options)
     assert np.abs(fit.path.loss - curve).max() <= 0.01 * np.ptp(curve)
@@ -176,13 +176,16 @@ def test_bad_layouts_are_refused(rng):
     with pytest.raises(ap.InputError, match="multiply to the number of columns, 6"):
         ap.fit_projector(rng.normal(size=(9, 6)), 1, layout=(2, 2))
     with pytest.raises(ap.InputError, match="limit is 4096"):
-        ap.fit_projector(rng.normal(size=(9, 10_000)), 1, layout=(100, 100))
+        ap.fit_projector(rng.normal(size=(9, 10_000)), 1, layout=(100, 100), window=2)
     with pytest.raises(ap.InputError, match="needs a layout"):
         ap.fit_projector(rng.normal(size=(9, 6)), 1, window=2)
 
 
 def test_pooling_must_win_clearly(rng):
     """On columns with no order it sometimes has the lowest loss by chance, and is passed over."""
-    fits = [ap.fit_projector(oracles.spiked(rng, 20, 8, [4, 3]), 2, layout=8) for _ in range(40)]
+    fits = [
+        ap.fit_projector(oracles.spiked(rng, 20, 8, [4, 3]), 2, alpha=[0.25, 0.7, 1], layout=8)
+        for _ in range(40)
+    ]
     lucky = [fit for fit in fits if not np.isnan(fit.path.window[fit.path.loss.argmin()])]
     assert len(lucky) >= 5 and np.mean([fit.window is None for fit in lucky]) > 0.5

@@ -16,7 +16,7 @@ from attenpca import frames, plots, report
 
 NAMES = ["Größe", "a & b", "<b>", "50%_x", r"$\nope{$", "[~^#|"]
 X = pl.DataFrame(oracles.spiked(np.random.default_rng(0), 80, 6, [8, 3]), schema=NAMES)
-FIT = ap.fit_projector(X, 2, layout=6)
+FIT = ap.fit_projector(X, 2, alpha=np.arange(21) / 20, layout=6)
 BOOT = ap.bootstrap(FIT, X, n_resamples=30)
 INTERVAL = ap.confint(BOOT)
 COMPARISON = ap.compare(X, 2, methods={"<i>_$": "direct", "c": "correlation"}, repeats=8)

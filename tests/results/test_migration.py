@@ -44,7 +44,7 @@ def test_stored_results_keep_their_contents_and_answers(name):
 @pytest.mark.parametrize("name", FITS)
 def test_stored_fits_go_on_to_further_work(name):
     fit, x = pickle.loads(SAVED["results"][name]), SAVED["data"][name.split()[1]]
-    assert ap.refit(fit, x).method == fit.method
+    assert ap.refit(fit, x).method == fit.method.replace("pooled", "blend")
     assert ap.bootstrap(fit, x, n_resamples=5, retune=False).replicates.variances.shape == (5, 2)
     for rows in (x, SAVED["data"]["new"]):
         draws = ap.impute(fit, rows, draws=2)
