@@ -10,7 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from .data.checked import read_data
-from .data.containers import Table, numbered, to_table
+from .data.containers import Table, numbered, refuse_dask, to_table
 from .data.frames import is_frame, label_kind, read_frame
 from .inference import tables
 from .inference.intervals import Interval
@@ -125,13 +125,12 @@ def gain_table(*comparisons: Any, level: float = 0.95, wide: bool = False) -> pl
     """
     if wide:
         return _frame(tables.wide_gain_table(comparisons, level))
-    from statsmodels.stats.multitest import multipletests
-
     columns = tables.gain_table(comparisons, level)
     adjusted = columns["p_value"].copy()
-    tested = ~np.isnan(adjusted)
-    if tested.any():
-        adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    order = np.argsort(adjusted)[: np.count_nonzero(adjusted == adjusted)]
+    adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)).clip(
+        0, 1
+    )
     return _frame(columns | {"p_holm": adjusted})
 
 
@@ -150,6 +149,7 @@ def from_long(
     sorted, and text stays in order of first appearance. A missing value is a missing cell, and a
     cell given twice is an error.
     """
+    refuse_dask(frame, "frame")
     table = read_frame(frame, "frame", collect=True) if is_frame(frame) else None
     names = (table.columns or numbered(table.frame.shape[1])) if table else ()
     for name in (row, column, value):

@@ -3,10 +3,15 @@
 from scipy import sparse
 
 from ..data.standardized import Prepared
+from ..data.streamed import Streamed
+from ..linalg.matrix_stack import is_graded
 from .complete import complete_sample
 from .expected import ExpectedSample
+from .products import ProductSample
 from .sample import Sample
-from .zeros import ZeroSample
+
+# From this many rows and columns, passes with a few vectors are cheaper than either Gram matrix.
+LARGE = 700
 
 
 def sample_of(
@@ -15,6 +20,13 @@ def sample_of(
     """``matrices`` asks for p × p covariances whatever the shape."""
     if not prepared.complete:
         return ExpectedSample(prepared, rank, matrices, attenuating)
-    if sparse.issparse(prepared.rows.values):
-        return ZeroSample(prepared)
+    values, (n, p) = prepared.rows.values, prepared.shape
+    # Streamed rows cannot give the n × n one.
+    side = p if isinstance(values, Streamed) else min(n, p)
+    if sparse.issparse(values):
+        return ProductSample(prepared)
+    if side >= max(LARGE, 25 * rank) and prepared.unit == 1 and not matrices:
+        sample = ProductSample(prepared)
+        if not is_graded(sample.whole.covariances.diagonal, rank):
+            return sample
     return complete_sample(prepared, rank, matrices, attenuating)

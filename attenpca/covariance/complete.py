@@ -6,11 +6,12 @@ import numpy as np
 
 from ..data.rows import Moments
 from ..data.standardized import Prepared
+from ..data.streamed import Streamed
 from ..linalg.matrix_stack import DenseCovariances, is_graded
 from ..linalg.row_stack import RowCovariances
 from ..runtime.arrays import Array, slices
 from ..runtime.errors import InputError
-from .sample import Sample, Split, Stack, fitting_in_a_stack
+from .sample import FOLDS_A_PASS, HeldOut, Sample, Split, Stack, fitting_in_a_stack
 
 # Wide data whose column scales defeat the iterative solver may use matrices up to this size.
 MAX_GRADED_COLUMNS = 2048
@@ -88,25 +89,24 @@ class TallSample(Sample):
     def unscaled(self, counts: Array) -> Stack:
         return self._stack(self._moments(counts), counts)
 
-    def split(self, train: Array, held: Array, by_row: bool) -> Split:
-        source, whole = self.prepared.rows, self._all
-        own, chosen = source.moments(held[0]), np.flatnonzero(held)
-        if (train + held == 1).all():
-            rest = Moments(
-                whole.total - own.total, whole.sums - own.sums, whole.products - own.products
-            )
-            stack = self.scaled(self._stack(rest, train))
-        else:
-            stack = self.training(train)
-        if not by_row and len(chosen) > 2 * stack.means.size:
+    @property
+    def folds_at_once(self) -> int:
+        return min(FOLDS_A_PASS, fitting_in_a_stack(self.prepared.shape[1] ** 2 // 2 + 1))
+
+    def split(self, held: HeldOut, by_row: bool) -> Split:
+        classes, factors = held.as_classes(self.prepared.weights)
+        each = self.prepared.rows.moments(held.weights[held.owners[0]], classes, len(factors) + 1)
+        train = Moments(*(np.tensordot(factors, part, 1) for part in vars(each).values()))
+        stack = self.scaled(self._stack(train, held.train))
+        if not by_row:
+            own = Moments(*(part[:-1] for part in vars(each).values()))
             values, vectors = np.linalg.eigh(own.scatter(stack.means))
             # Where the scatter is nearly singular, its root would lose the small residuals.
-            if np.median(values) > 1e-9 * values.max():
-                root = (vectors * np.sqrt(np.maximum(values, 0))).mT
-                root = root if stack.spreads is None else root / stack.spreads
-                return Split(stack, root, np.ones(values.shape))
-        rows = source.standardize(source.values[chosen])
-        return Split(stack, stack.in_units(rows[None]), held[:, chosen])
+            if (np.median(values, axis=1) > 1e-9 * values.max(axis=1)).all():
+                root = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT
+                root = root if stack.spreads is None else root / stack.spreads[:, None]
+                return Split.of(stack, root, np.ones(values.shape))
+        return self.with_rows(stack, held)
 
 
 def _means(prepared: Prepared, weights: Array) -> Array:
@@ -118,7 +118,7 @@ def _means(prepared: Prepared, weights: Array) -> Array:
 def complete_sample(prepared: Prepared, rank: int, matrices: bool, attenuating: bool) -> Sample:
     """``matrices`` asks for p × p covariances whatever the shape."""
     n, p = prepared.shape
-    if n >= 4 * p and n * p > 2**18:
+    if (n >= 4 * p and n * p > 2**18) or isinstance(prepared.rows.values, Streamed):
         return TallSample(prepared)
     if matrices or p <= n or (attenuating and p <= 64 and 2 * n > p):
         return SmallSample(prepared)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.cells import SPARSE_SHARE, Block
 from ..data.standardized import Prepared
+from ..data.streamed import Streamed
 from ..gaps.factor_covariance import Unseen, factor_moments
 from ..gaps.factor_model import Models, filled_rows
 from ..gaps.family import Fitted, fit_cells, refit_alike
@@ -18,6 +19,7 @@ from ..linalg import packed
 from ..linalg.matrix_stack import DenseCovariances
 from ..linalg.row_stack import RowCovariances
 from ..runtime.arrays import Array, diagonals, squared_norms
+from ..runtime.streams import each_block
 from .complete import needs_matrices
 from .sample import Covariances, Sample, Stack, fitting_in_a_stack
 
@@ -32,11 +34,15 @@ class ExpectedSample(Sample):
         super().__init__(prepared)
         self.rank, self.observed = rank, observe(prepared)
         self.weights = prepared.weighting(np.ones((1, prepared.shape[0])))
+        (n, p), values = prepared.shape, prepared.rows.values
+        self.is_sparse = self.observed.cells.row_counts.sum() < SPARSE_SHARE * n * p
+        if isinstance(values, Streamed) and not (
+            matrices or self.is_sparse or p <= max(MAX_SMALL_COLUMNS, n)
+        ):
+            values.refuse_remote("Data that has gaps and more columns than rows")
         ((_, self.fitted),) = fit_cells(self.observed, self.weights, rank)
         self.offset, self.factor = self.observed.offset, self.observed.factor
-        self.light_folds = len(self.observed.cells.blocks) < 4
-        n, p = prepared.shape
-        self.is_sparse = self.observed.cells.row_counts.sum() < SPARSE_SHARE * n * p
+        self.light_folds = not isinstance(values, Streamed) and len(self.observed.cells.blocks) < 4
         self.matrices = (
             matrices
             or p <= max(MAX_SMALL_COLUMNS, 0 if self.is_sparse else n)
@@ -108,9 +114,9 @@ class ExpectedSample(Sample):
                 return model.complete(block).rows[0]
             return filled_rows(block, model.posterior(block)[0], model.a)[0][0]
 
-        return self.offset + self.factor * np.vstack(
-            [of_block(block) for block in self.observed.cells.blocks]
-        )
+        if isinstance(self.prepared.rows.values, Streamed):
+            self.prepared.rows.values.refuse_remote("Blending this few rows, or this many columns,")
+        return self.offset + self.factor * self.observed.cells.by_row(of_block)
 
     def _working_mean(self, mean: Array) -> Array:
         return (self.offset + self.factor * mean) * self.prepared.centered
@@ -128,13 +134,14 @@ class ExpectedSample(Sample):
 
     def _from_rows(self, model: Models, weights: Array) -> tuple[Covariances, Array]:
         """The filled rows, and their conditional covariance as an operator."""
-        used, rows, missing, spread = weights > 0, [], [], []
-        for block in self.observed.cells.blocks:
+        used = weights > 0
+
+        def of_block(block: Block) -> tuple[Array, Array, Array]:
             (b, covariance), kept = model.posterior(block), used[block.rows]
             filled, gaps = filled_rows(block, b, model.a)
-            rows.append(filled[0, kept])
-            missing.append(gaps[kept])
-            spread.append(covariance[:, 0, kept])
+            return filled[0, kept], gaps[kept], covariance[:, 0, kept]
+
+        rows, missing, spread = zip(*each_block(of_block, self.observed.cells.blocks), strict=True)
         z, weights = np.vstack(rows), weights[used]
         mean, shares = (
             self._working_mean(weights @ z / weights.sum()),

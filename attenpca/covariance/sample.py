@@ -8,7 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..data.cells import with_nan
 from ..data.standardized import Prepared
+from ..data.streamed import Streamed
 from ..linalg.subspace import Subspaces
 from ..runtime.arrays import Array, nonzero_first
 
@@ -41,6 +43,10 @@ class Covariances(Protocol):
 
 # Working cells for one stack of problems.
 STACK_CELLS = 2**21
+# Held-out rows of a larger table are scored a block at a time.
+MAX_RESIDENT_CELLS = 2**20
+# Of the folds that share one pass over a large table.
+FOLDS_A_PASS = 10
 
 
 @dataclass(frozen=True)
@@ -81,15 +87,74 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Split:
-    """Training covariances, each with held-out ``rows`` (B, m, p) in its units; NaN if missing.
+class HeldOut:
+    """Some ``folds``, each of one of the ``owners``: the weightings that the other arrays list."""
 
-    ``weights`` are the rows', and are zero for padding. Sparse zeros come as ``ZeroRows``.
-    """
+    counts: Array
+    weights: Array
+    labels: Array
+    owners: Array
+    folds: Array
+
+    @cached_property
+    def mask(self) -> Array:
+        return np.array([self.labels[o] == f for o, f in zip(self.owners, self.folds, strict=True)])
+
+    @property
+    def train(self) -> Array:
+        return ~self.mask if (self.counts == 1).all() else self.counts[self.owners] * ~self.mask
+
+    def held(self, one: Any = slice(None)) -> Array:
+        return self.weights[self.owners[one]] * self.mask[one]
+
+    def as_classes(self, sampling: Array | None) -> tuple[Array, Array]:
+        """For one owner: each row's class, and each fold's factors on the classes' weights.
+
+        Class i is the i-th fold's rows, and the last class is the rest.
+        """
+        count, weights = len(self.folds), self.weights[self.owners[0]]
+        classes = np.full(len(weights), count, dtype=np.int8)
+        for index, mask in enumerate(self.mask):
+            classes[mask] = index
+        factors = 1 - np.eye(count, count + 1)
+        if sampling is not None:
+            # Each training part's weights add up to its own effective number of rows.
+            mass, squares = (
+                np.bincount(classes, w, count + 1) for w in (weights, weights * sampling)
+            )
+            factors *= ((factors @ mass) / (factors @ squares) * squares.sum() / mass.sum())[
+                :, None
+            ]
+        return classes, factors
+
+
+# Takes held-out rows (B, m, p) with NaN where missing, their weights, and whose they are.
+Visitor = Callable[[Any, Array, slice], tuple[Array, ...]]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training covariances; and a way to sum over each one's held-out rows, in its own units."""
 
     train: Stack
-    rows: Any
-    weights: Array
+    total: Callable[[Visitor], Sequence[Array]]
+    has_gaps: bool = False
+
+    @staticmethod
+    def of(train: Stack, rows: Array, weights: Array) -> "Split":
+        return Split(
+            train, lambda visit: visit(rows, weights, slice(None)), bool(np.isnan(rows).any())
+        )
+
+    @staticmethod
+    def by_fold(
+        train: Stack, of_fold: Callable[[Visitor, int], list[Array]], gaps: bool
+    ) -> "Split":
+        def total(visit: Visitor) -> list[Array]:
+            each = (of_fold(visit, one) for one in range(len(train.means)))
+            return list(map(np.vstack, zip(*each, strict=True)))
+
+        return Split(train, total, gaps)
 
 
 class Sample(ABC):
@@ -126,13 +191,32 @@ class Sample(ABC):
     def training(self, counts: Array) -> Stack:
         return self.scaled(self.unscaled(counts))
 
-    def split(self, train: Array, held: Array, by_row: bool) -> Split:
-        """``train`` holds counts and ``held`` weights.
+    @property
+    def folds_at_once(self) -> int:
+        return self.stack_size
 
-        Unless ``by_row``, the held-out rows may give way to fewer of the same total loss.
-        """
-        stack, (positions, weights) = self.training(train), nonzero_first(held)
-        return Split(stack, stack.in_units(self.prepared.rows.resident[positions]), weights)
+    def split(self, held: HeldOut, by_row: bool) -> Split:
+        """Unless ``by_row``, the held-out rows may give way to fewer of the same total loss."""
+        return self.with_rows(self.training(1.0 * held.train), held)
+
+    def with_rows(self, stack: Stack, held: HeldOut) -> Split:
+        source, (n, p) = self.prepared.rows, self.prepared.shape
+        if n * p <= MAX_RESIDENT_CELLS and not isinstance(source.values, Streamed):
+            positions, weights = nonzero_first(held.held())
+            return Split.of(stack, stack.in_units(source.resident[positions]), weights)
+
+        def of_fold(visit: Visitor, one: int) -> list[Array]:
+            mean, spread = stack.means[one], 1 if stack.spreads is None else stack.spreads[one]
+
+            def of_part(part: tuple[int, Any, Array]) -> tuple[Array, ...]:
+                rows = source.standardize(with_nan(part[1]) if gaps else part[1])
+                rows -= mean
+                return visit((rows / spread)[None], part[2][None], slice(one, one + 1))
+
+            return source.parts(held.held(one), max(MAX_RESIDENT_CELLS // 4 // p, 64)).sum(of_part)
+
+        gaps = not self.prepared.complete
+        return Split.by_fold(stack, of_fold, gaps)
 
 
 def fitting_in_a_stack(cells_each: int) -> int:

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array, slices
+from ..runtime.streams import each_block, sum_blocks
+from .streamed import Streamed
 
 # Below this observed share, sparse products beat dense ones.
 SPARSE_SHARE = 0.2
@@ -111,31 +113,42 @@ class Block:
 
 @dataclass(frozen=True)
 class Cells:
+    """``blocks`` is a tuple of ``Block``s, or a ``Stream`` of them."""
+
     shape: tuple[int, int]
-    blocks: tuple[Block, ...]
+    blocks: Any
+    known_counts: Array | None = None
 
     @cached_property
     def row_counts(self) -> Array:
+        if self.known_counts is not None:
+            return self.known_counts.astype(np.intp)
         return np.concatenate([block.counts for block in self.blocks])
+
+    def by_row(self, function: Callable[[Block], Array]) -> Array:
+        return np.concatenate(list(each_block(function, self.blocks)))
 
     def take(self, rows: Array) -> Block:
         """Some rows, in the order given, as one dense block."""
-        mask, values = np.empty((2, len(rows), self.shape[1]))
-        for block in self.blocks:
+
+        def of_block(block: Block) -> tuple[Array, Array]:
             own = (block.rows.start <= rows) & (rows < block.rows.stop)
             part = block.take(rows[own] - block.rows.start)
-            mask[own], values[own] = part.mask.dense(), part.values.dense()
+            return np.flatnonzero(own), np.array([part.mask.dense(), part.values.dense()])
+
+        places, parts = zip(*each_block(of_block, self.blocks), strict=True)
+        mask, values = np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(places))]
         return Block(slice(len(rows)), Factor(mask), Factor(values))
 
     def column_totals(self, weights: Array) -> tuple[Array, Array, Array]:
         """Weighted count, sum and sum of squares of each column, for each row of weights."""
-        totals = np.zeros((3, *weights.shape[:-1], self.shape[1]))
-        for block in self.blocks:
-            for total, factor in zip(
-                totals, (block.mask, block.values, block.values.squares()), strict=True
-            ):
-                total += factor.by_column(weights[..., block.rows])
-        return totals[0], totals[1], totals[2]
+
+        def of_block(block: Block) -> tuple[Array, ...]:
+            factors = block.mask, block.values, block.values.squares()
+            return tuple(factor.by_column(weights[..., block.rows]) for factor in factors)
+
+        counts, sums, squares = sum_blocks(of_block, self.blocks)
+        return counts, sums, squares
 
 
 def gap_runs(mask: Array, n_models: int) -> list[tuple[Array, Array]]:
@@ -161,6 +174,8 @@ def gap_runs(mask: Array, n_models: int) -> list[tuple[Array, Array]]:
 
 def with_nan(values: Any) -> Array:
     """A dense copy with quiet NaN where missing. R's NA is a signalling one: NumPy would warn."""
+    if isinstance(values, Streamed):
+        values = values.toarray()
     if isinstance(values, np.ndarray):
         return np.where(values == values, values, np.nan)
     dense = np.full(values.shape, np.nan)
@@ -171,6 +186,8 @@ def with_nan(values: Any) -> Array:
 def observed_entries(values: Any) -> Any:
     """Dense data with NaN, or CSR, in whichever of those two forms suits its observed share."""
     n, p = values.shape
+    if isinstance(values, Streamed):
+        return values
     if not isinstance(values, np.ndarray):
         return values if values.nnz < SPARSE_SHARE * n * p else with_nan(values)
     observed = values == values
@@ -184,18 +201,24 @@ def observed_entries(values: Any) -> Any:
 
 
 def row_counts(entries: Any) -> Array:
+    if isinstance(entries, Streamed):
+        return entries.row_counts
     if isinstance(entries, np.ndarray):
         return np.count_nonzero(entries == entries, axis=1)
     return np.diff(entries.indptr)
 
 
 def column_counts(entries: Any) -> Array:
+    if isinstance(entries, Streamed):
+        return entries.survey.counts
     if isinstance(entries, np.ndarray):
         return np.count_nonzero(entries == entries, axis=0)
     return np.bincount(entries.indices, minlength=entries.shape[1])
 
 
 def rescaled(entries: Any, center: Array, divisor: Array) -> Any:
+    if isinstance(entries, Streamed):
+        return entries.then(lambda block: (block - center) / divisor, len(center))
     if isinstance(entries, np.ndarray):
         return (entries - center) / divisor
     values = np.empty(entries.nnz)
@@ -208,6 +231,9 @@ def rescaled(entries: Any, center: Array, divisor: Array) -> Any:
 def to_cells(entries: Any) -> Cells:
     """Cut ``observed_entries`` into blocks."""
     n, p = entries.shape
+    if isinstance(entries, Streamed):
+        stream = entries.blocks.then(lambda pair: [_dense_block(pair[1], pair[0])])
+        return Cells((n, p), stream, entries.row_counts)
     if isinstance(entries, np.ndarray):
         parts = slices(n, 1, int(np.clip(2**20 // p, 256, 4096)))
         return Cells((n, p), tuple(_dense_block(entries[rows], rows) for rows in parts))
@@ -233,16 +259,24 @@ def _dense_block(values: Array, rows: slice) -> Block:
 def column_groups(cells: Cells) -> Array:
     """Label the connected components of the graph that joins columns observed in one row."""
     p = cells.shape[1]
-    reached = np.zeros(p)
-    reached[0] = 1
-    # Nearly all real data is connected within a few hops, which is much cheaper to confirm.
-    for _ in range(4):
-        for block in cells.blocks:
+
+    def spread(reached: Array, block: Block) -> tuple[Array]:
+        for _ in range(2):
             reached = np.minimum(reached + block.mask.by_column(block.mask.by_row(reached)), 1)
-            if reached.all():
-                return np.zeros(p, dtype=int)
+        return (reached,)
+
+    # Nearly all real data is connected within a few hops, which is much cheaper to confirm.
+    reached = np.eye(1, p)[0]
+    for _ in range(2):
+        reached = 1.0 * (sum_blocks(partial(spread, reached), cells.blocks)[0] > 0)
+        if reached.all():
+            return np.zeros(p, dtype=int)
     from scipy.sparse.csgraph import connected_components
 
-    mask = sparse.vstack([sparse.csr_array(block.mask.matrix) for block in cells.blocks])
-    graph = sparse.block_array([[None, mask.T], [mask, None]])
-    return connected_components(graph, directed=False)[1][:p]
+    def links(block: Block) -> tuple[Any]:
+        """Each row joins its columns to the first of them."""
+        mask = sparse.csr_array(block.mask.matrix)
+        first = mask.indices[np.repeat(mask.indptr[:-1], np.diff(mask.indptr))]
+        return (sparse.csr_array((mask.data, (first, mask.indices)), shape=(p, p)),)
+
+    return connected_components(sum_blocks(links, cells.blocks)[0], directed=False)[1]

@@ -9,18 +9,20 @@ from scipy import sparse
 
 from ..runtime.arrays import Array, Names, slices
 from ..runtime.errors import InputError
-from ..runtime.threads import sum_blocks
+from ..runtime.streams import sum_blocks
 from .cells import with_nan
 from .containers import Table, numbered, to_table, without_padding
 from .options import check_choice
+from .streamed import Streamed, is_streamable, stream_of, surveyed
 
 READINGS = ("zero", "missing")
+NOT_MISSING = "Inf is not read as missing: correct the value, or mark it as missing."
 MAX_DENSE_CELLS = 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Data(Table):
-    """Checked data: float64 with NaN where missing, or sorted CSR.
+    """Checked data: float64 with NaN where missing, held whole or ``Streamed``; or sorted CSR.
 
     ``sums`` holds the column sums when no cell is missing; a CSR matrix's absent entries are then
     zeros. ``blank`` flags a layout's columns that were never observed, and now hold zeros.
@@ -37,17 +39,21 @@ class Data(Table):
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self.values, np.ndarray)
+        return bool(sparse.issparse(self.values))
 
     def take(self, rows: Array | slice, keep_names: bool = False) -> "Data":
         values = self.values[rows]
-        if self.is_sparse:
+        if isinstance(values, Streamed):
+            sums = None
+        elif self.is_sparse:
             sums = values.sum(axis=0) if self.complete else None
         else:
             sums = _finite_sums(values)
         return replace(self, values=values, rows=self.rows if keep_names else None, sums=sums)
 
     def densified(self, job: str = "This job") -> "Data":
+        if isinstance(self.values, Streamed):
+            return replace(self, values=self.values.toarray())
         if not self.is_sparse:
             return self
         self.refuse_dense(job)
@@ -75,6 +81,23 @@ def read_data(x: Any, name: str = "x", absent: Any = None, usual: str | None = N
     # Dense data has no absent entries, but its fit may be given sparse rows.
     data = data if absent is None else replace(data, absent=absent)
     return replace(data, precision=2.0**-23) if getattr(x, "dtype", None) == np.float32 else data
+
+
+def read_in_blocks(x: Any, absent: Any = None, usual: str | None = None) -> Data:
+    """As ``read_data``, for the estimators that need no whole copy of large data."""
+    if not is_streamable(x):
+        return read_data(x, "x", absent, usual)
+    absent = None if absent is None else check_choice(absent, "absent", READINGS)
+    stream, head = stream_of(x)
+    values = surveyed(stream, _checked(head, "x").shape[1])
+    survey, kinds = values.survey, list(x.dtypes) if hasattr(x, "columns") else [x.dtype]
+    for column in np.flatnonzero(np.isinf(survey.low) | np.isinf(survey.high))[:1]:
+        raise InputError(f"x is infinite in column {head.column_label(column)}. {NOT_MISSING}")
+    sums = survey.means * survey.counts if (survey.counts == values.shape[0]).all() else None
+    precision = 2.0**-23 if all(kind == np.float32 for kind in kinds) else 2.0**-52
+    return Data(
+        values, head.columns, None, 0, absent, ("text", head.kinds[1]), sums, None, precision
+    )
 
 
 def read_new_rows(
@@ -171,10 +194,7 @@ def _with_zeros(table: Table, name: str) -> Data:
 
 
 def _infinite(table: Table, name: str, row: int, column: int) -> InputError:
-    return InputError(
-        f"{name} is infinite at {table.cell_label(row, column)}. Inf is not read as missing: "
-        "correct the value, or mark it as missing."
-    )
+    return InputError(f"{name} is infinite at {table.cell_label(row, column)}. {NOT_MISSING}")
 
 
 def _observed_entries(table: Table, name: str) -> Any:

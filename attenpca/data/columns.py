@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Array, slices
+from .streamed import Streamed, Survey
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,14 @@ class ColumnSummary:
 
 
 def summarize_complete(
-    values: Array, sums: Array | None, weights: Array | None, center: Array | None, scale: bool
+    values: Any, sums: Array | None, weights: Array | None, center: Array | None, scale: bool
 ) -> ColumnSummary:
     """About ``center``, or the mean if that is None. ``sums`` are unweighted, if known."""
     n, p = values.shape
+    if isinstance(values, Streamed):
+        survey = values.survey if weights is None else values.weighted_survey(weights)
+        summary = _from_survey(survey, scale)
+        return summary if center is None else about_center(summary, survey.counts, center)
 
     def total(terms: Callable[[Array], Array]) -> Array:
         """The weighted sum over all the rows."""
@@ -60,6 +65,8 @@ def summarize_complete(
 
 def summarize_observed(entries: Any, counts: Array, scale: bool) -> ColumnSummary:
     """About the unweighted mean of each column's observed cells, which number ``counts``."""
+    if isinstance(entries, Streamed):
+        return _from_survey(entries.survey, scale)
     p = entries.shape[1]
     dense = isinstance(entries, np.ndarray)
     where: Any
@@ -83,6 +90,12 @@ def summarize_observed(entries: Any, counts: Array, scale: bool) -> ColumnSummar
     unit = np.where(size > 0, size, 1)
     squares = total(((values - mean[where]) / unit[where]) ** 2)
     return ColumnSummary(mean, size, unit * np.sqrt(squares / np.maximum(counts - 1, 1)))
+
+
+def _from_survey(survey: Survey, scale: bool) -> ColumnSummary:
+    mean = np.where(survey.low == survey.high, survey.low, survey.means)
+    spread = np.sqrt(survey.column_squares / np.maximum(survey.counts - 1, 1e-300))
+    return ColumnSummary(mean, survey.high - mean, spread if scale else None)
 
 
 def about_center(observed: ColumnSummary, counts: Array, center: Array) -> ColumnSummary:

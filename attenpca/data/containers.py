@@ -51,10 +51,24 @@ def listed(labels: list[str], count: int) -> str:
     return ", ".join(labels[:8]) + (f" and {count - 8} more" if count > 8 else "")
 
 
+def is_dask(x: Any) -> bool:
+    return hasattr(x, "__dask_graph__") and hasattr(x, "to_delayed")
+
+
+def refuse_dask(x: Any, name: str) -> None:
+    if is_dask(x) or is_dask(getattr(x, "data", None) if hasattr(x, "coords") else None):
+        raise InputError(
+            f"{name} is a Dask collection, which is never gathered unasked. fit_projector, "
+            "bayes_pca and transform take a Dask array or DataFrame as x; for anything else, "
+            "call .compute() on it first."
+        )
+
+
 def to_table(x: Any, name: str, wanted: Names = None) -> Table:
     """``x`` as a float64 array or sparse matrix; only the ``wanted`` columns if it has names."""
     if type(x) is np.ndarray and x.dtype.names is None:
         return Table(_from_array(x, name))
+    refuse_dask(x, name)
     if isinstance(x, Table):
         return _from_table(x, name, wanted)
     if sparse.issparse(x):

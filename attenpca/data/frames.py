@@ -58,12 +58,9 @@ def read_frame(x: Any, name: str, collect: bool = False) -> Frame:
     frame = _wrapped(x)
     if isinstance(frame, nw.LazyFrame):
         if not collect:
-            how = "compute" if hasattr(x, "compute") else "collect"
-            raise InputError(f"{name} is a lazy frame. Call .{how}() on it first.")
+            raise InputError(f"{name} is a lazy frame. Call .collect() on it first.")
         frame = frame.collect()
-        return Frame(
-            frame, tuple(map(str, x.columns if hasattr(x, "iloc") else frame.columns)), None
-        )
+        return Frame(frame, tuple(frame.columns), None)
     if hasattr(x, "iloc"):
         return Frame(
             frame,

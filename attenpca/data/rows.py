@@ -1,17 +1,19 @@
 """Complete rows in weighted blocks: the one source of their moments and products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import CACHE_CELLS, Array, slices, squared_norms
-from ..runtime.threads import all_blas_threads, join_blocks, sum_blocks
+from ..runtime.streams import Stream, sum_blocks
+from ..runtime.threads import all_blas_threads, join_blocks
 from .cells import with_nan
-from .sparse_zeros import ZeroRows
+from .sparse_zeros import ShiftedRows
+from .streamed import Streamed
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,50 @@ class Moments:
 
 
 @dataclass(frozen=True)
+class _Root:
+    rows: Array
+
+    def __post_init__(self) -> None:
+        if len(self.rows) > self.rows.shape[1]:
+            object.__setattr__(self, "rows", np.linalg.qr(self.rows, mode="r"))
+
+    def __add__(self, other: "_Root") -> "_Root":
+        return _Root(np.vstack([self.rows, other.rows]))
+
+
+@dataclass(frozen=True)
+class _ByClass:
+    sums: dict[int, Any]
+
+    def __add__(self, other: "_ByClass") -> "_ByClass":
+        both = {
+            label: self.sums[label] + own for label, own in other.sums.items() if label in self.sums
+        }
+        return _ByClass(self.sums | other.sums | both)
+
+
+def sum_by_class(function: Callable[[Any, Array], Any], parts: Any, count: int) -> list[Any]:
+    """Over the ``parts`` of each class; None for one that has no rows."""
+    (total,) = sum_blocks(lambda part: (_ByClass({part[0]: function(*part[1:])}),), parts)
+    return [total.sums.get(label) for label in range(count)]
+
+
+def _by_class(
+    weights: Array | None, classes: Array | None, pair: tuple[slice, Array]
+) -> Iterator[tuple[int, Array, Array]]:
+    rows, block = pair
+    own = np.ones(len(block)) if weights is None else weights[rows]
+    labels = np.where(own > 0, 0 if classes is None else classes[rows], -1)
+    for label in np.unique(labels[labels >= 0]).tolist():
+        chosen = slice(None) if (labels == label).all() else labels == label
+        yield label, block[chosen], own[chosen]
+
+
+@dataclass(frozen=True)
 class Rows:
     """The rows (``values``[:, ``live``] − ``center``) / ``divisor``, made a block at a time.
 
-    ``near_origin`` says that they need only centring, and that this can come after a product.
+    ``near_origin`` says that centring can come after a product, without losing digits.
     """
 
     values: Any
@@ -81,36 +123,63 @@ class Rows:
         return self.standardize(values if isinstance(values, np.ndarray) else with_nan(values))
 
     @cached_property
-    def zeros(self) -> ZeroRows:
+    def zeros(self) -> ShiftedRows:
         """For sparse values whose absent entries are zeros."""
         values = self.values if isinstance(self.live, slice) else self.values[:, self.live]
-        return ZeroRows.of(values, self.center, self.divisor)
+        return ShiftedRows.of(values, self.center, self.divisor)
 
     def collect(self, function: Callable[[Array], tuple[Array, ...]]) -> list[Array]:
         """``function``'s arrays for each block as it is stored, joined along their last axis."""
         n, p = self.values.shape
+        if isinstance(self.values, Streamed):
+            pieces = self.values.blocks.map(lambda pair: function(pair[1]))
+            return [np.concatenate(own, axis=-1) for own in zip(*pieces, strict=True)]
         parts = list(slices(n, 1, max(CACHE_CELLS // p, 16))) or [slice(0)]
         return join_blocks(lambda rows: function(self.values[rows]), parts, n)
 
-    def moments(self, weights: Array) -> Moments:
-        """Under one weighting, without a whole copy of the rows."""
-        chosen, p = np.flatnonzero(weights), len(self.center)
+    def parts(self, weights: Array, size: int, classes: Array | None = None) -> Stream:
+        """(class, stored rows, their weights), in runs of about ``size`` rows that have weight."""
+        values, equal = self.values, bool((weights == 1).all())
+        if isinstance(values, Streamed):
+            # Equal weights need not travel to a cluster.
+            return values.blocks.then(partial(_by_class, None if equal else weights, classes))
+        runs: list[Any] = [(0, rows) for rows in slices(len(weights), 1, size)]
+        if classes is not None or not weights.all():
+            labels = np.where(weights > 0, 0 if classes is None else classes, -1)
+            members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+            runs = [
+                (c, own[part])
+                for c, own in enumerate(members)
+                for part in slices(len(own), 1, size)
+            ]
+        return Stream(runs, lambda _, run: [(run[0], values[run[1]], weights[run[1]])])
 
-        def of_block(part: slice) -> tuple[Moments]:
-            rows = part if len(chosen) == len(weights) else chosen[part]
-            return (Moments.of(self.standardize(self.values[rows])[None], weights[None, rows]),)
+    def moments(self, weights: Array, classes: Array | None = None, count: int = 1) -> Moments:
+        """Of the rows of each class, without a whole copy of them."""
+        p, known = len(self.center), getattr(self.values, "known", None)
+        if classes is None and known and known.squares.ndim == 2 and (weights == 1).all():
+            divisor = np.ones(p) if self.divisor is None else self.divisor
+            total, mean = known.counts[:1], self.standardize(known.means[None])
+            scatter = known.squares[self.live][:, self.live] / divisor / divisor[:, None]
+            # Unless the squares left the range of double precision.
+            if 1e-200 < np.abs(known.squares).max() < np.inf:
+                return Moments(total, total * mean, (scatter + total * mean * mean.T)[None])
 
-        return sum_blocks(of_block, list(slices(len(chosen), 1, max(CACHE_CELLS // p, 2 * p))))[0]
+        def of_part(rows: Array, own: Array) -> Moments:
+            return Moments.of(self.standardize(rows)[None], own[None])
+
+        parts = self.parts(weights, max(CACHE_CELLS // p, 2 * p), classes)
+        empty = Moments(np.zeros(1), np.zeros((1, p)), np.zeros((1, p, p)))
+        each = [vars(own or empty).values() for own in sum_by_class(of_part, parts, count)]
+        return Moments(*map(np.concatenate, zip(*each, strict=True)))
 
     def root(self, weights: Array, about: Array) -> Array:
         """A matrix R with RᵀR the weighted scatter, found without squaring the rows."""
-        n, p = len(weights), len(self.center)
-        root = np.zeros((0, p))
-        for rows in slices(n, 1, max(4 * p, 4096)):
-            block = (self.standardize(self.values[rows]) - about) * np.sqrt(weights[rows, None])
-            root = np.vstack([root, block])
-            root = np.linalg.qr(root, mode="r") if len(root) > p else root
-        return root
+
+        def of_part(rows: Array, own: Array) -> _Root:
+            return _Root((self.standardize(rows) - about) * np.sqrt(own[:, None]))
+
+        return sum_by_class(of_part, self.parts(weights, max(4 * len(about), 4096)), 1)[0].rows
 
     def scores(self, basis: Array) -> Array:
         if sparse.issparse(self.values):
@@ -141,7 +210,7 @@ class Rows:
         offsets = vectors @ self.center[:, None]
 
         def of_block(block: Array) -> tuple[Array, Array]:
-            if self.near_origin:
+            if self.near_origin and self.divisor is None:
                 products = vectors @ block.T - offsets
                 scores, squares = (
                     products[:-1],

@@ -11,23 +11,23 @@ from .columns import ColumnSummary
 
 
 @dataclass(frozen=True)
-class ZeroRows:
-    """The rows ``stored`` − ``offset``."""
+class ShiftedRows:
+    """The rows ``stored`` − ``offset``. Large dense tables save a copy in the same way."""
 
     stored: Any
     offset: Array
 
     @staticmethod
-    def of(values: Any, center: Array, divisor: Array | None) -> "ZeroRows":
+    def of(values: Any, center: Array, divisor: Array | None) -> "ShiftedRows":
         """A column with no zero may lie far from the origin, so its own entries are centred."""
         own = np.where(column_counts(values) == values.shape[0], center, 0)
         divisor = np.ones(len(center)) if divisor is None else divisor
-        return ZeroRows(rescaled(values, own, divisor), (center - own) / divisor)
+        return ShiftedRows(rescaled(values, own, divisor), (center - own) / divisor)
 
-    def moved(self, shift: Array, divisor: Array | None) -> "ZeroRows":
+    def moved(self, shift: Array, divisor: Array | None) -> "ShiftedRows":
         if divisor is None:
-            return ZeroRows(self.stored, self.offset + shift)
-        return ZeroRows(
+            return ShiftedRows(self.stored, self.offset + shift)
+        return ShiftedRows(
             rescaled(self.stored, 0 * divisor, divisor), (self.offset + shift) / divisor
         )
 
@@ -36,7 +36,7 @@ class ZeroRows:
 
     def combined(self, mixtures: Array) -> Array:
         """Σ mixture_i · row_i, for each column of mixtures."""
-        return (self.stored.T @ mixtures).T - mixtures.sum(axis=0)[:, None] * self.offset
+        return mixtures.T @ self.stored - mixtures.sum(axis=0)[:, None] * self.offset
 
     @property
     def row_squares(self) -> Array:
@@ -45,6 +45,8 @@ class ZeroRows:
 
     def column_squares(self, weights: Array) -> Array:
         stored, p = self.stored, len(self.offset)
+        if isinstance(stored, np.ndarray):
+            return weights @ np.square(stored - self.offset)
         each = np.repeat(weights, np.diff(stored.indptr))
         squares = np.bincount(
             stored.indices, each * (stored.data - self.offset[stored.indices]) ** 2, p
@@ -54,6 +56,9 @@ class ZeroRows:
 
     def scatter(self, weights: Array) -> Array:
         stored = self.stored
+        if isinstance(stored, np.ndarray):
+            rows = (stored - self.offset) * np.sqrt(weights)[:, None]
+            return np.dot(rows.T, rows)
         products = (stored.T @ stored.multiply(weights[:, None])).toarray()
         cross = np.outer(weights @ stored - weights.sum() * self.offset / 2, self.offset)
         return products - cross - cross.T
@@ -71,5 +76,5 @@ def summarize_zeros(
     if not scale:
         return ColumnSummary(mean, size, None)
     unit = np.where(size > 0, size, 1)
-    squares = ZeroRows.of(values, mean, unit).column_squares(weights)
+    squares = ShiftedRows.of(values, mean, unit).column_squares(weights)
     return ColumnSummary(mean, size, unit * np.sqrt(squares / (weights.sum() - 1)))

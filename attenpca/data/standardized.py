@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
@@ -116,7 +117,7 @@ def prepare(data: Data, center: Any, scale: Any, weights: Any = None) -> Prepare
         if counts is None:
             sums = data.sums if entries is data.values else None
             effective = None if relative is None else weighting(np.ones(n), relative)
-            if isinstance(entries, np.ndarray):
+            if not sparse.issparse(entries):
                 summary = summarize_complete(entries, sums, effective, origin, scaled)
             else:
                 summary = summarize_zeros(entries, effective, origin, scaled)
@@ -142,7 +143,7 @@ def prepare(data: Data, center: Any, scale: Any, weights: Any = None) -> Prepare
     unit = _working_unit(summary, None if isinstance(scale, bool) else scale)
     live = slice(None) if all_vary else np.flatnonzero(varies)
     plain = scale is False and unit == 1
-    near = plain and bool((np.abs(summary.center) < 100 * summary.size).all())
+    near = unit == 1 and bool((np.abs(summary.center) < 100 * summary.size).all())
     rows = Rows(entries, summary.center[live], None if plain else divisor[live] * unit, live, near)
     return Prepared(
         data, given, rows, kept, relative, observed, centered, scaled, summary.center, divisor,

@@ -38,6 +38,6 @@ def weighting(counts: Array, weights: Array | None) -> Array:
     count that many rows, and a divisor of one less gives the variances of R's ``cov.wt``.
     """
     if weights is None:
-        return counts
+        return np.asarray(counts, dtype=float)
     mass = counts * weights
     return mass * (mass.sum(axis=-1, keepdims=True) / (mass @ weights)[..., None])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..covariance.choice import sample_of
 from ..data.cells import row_counts
-from ..data.checked import read_data
+from ..data.checked import read_in_blocks
 from ..data.standardized import Prepared, prepare
 from ..gaps.family import best_predictor, fit_cells
 from ..gaps.observed import observe
@@ -38,7 +38,7 @@ def bayes_pca(
     Parameters
     ----------
     x : n × p array or frame with NaN or null where missing, or a SciPy sparse matrix whose stored
-        entries are the observed cells.
+        entries are the observed cells. Dask's arrays and frames are read block by block.
     rank : the number of components.
     absent : "zero" reads a sparse matrix's absent entries as zeros instead.
     weights : a sampling weight for each row, as for ``fit_projector``.
@@ -53,7 +53,7 @@ def bayes_pca(
     >>> sin_theta(fit, truth.loadings) < 0.2
     True
     """
-    prepared = prepare(read_data(x, absent=absent, usual="missing"), center, scale, weights)
+    prepared = prepare(read_in_blocks(x, absent, "missing"), center, scale, weights)
     settings = {"estimator": "bayes_pca", "rank": prepared.check_rank(rank)}
     plan = bayes_plan(prepared, settings)
     fit = fit_plan(plan, "bayes", settings)

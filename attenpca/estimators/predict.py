@@ -1,5 +1,7 @@
 """Using a fit on rows: scores, reconstructions, losses and predicted cells."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..data.containers import Table, by_row_names, column_names, numbered, to_ta
 from ..data.grids import with_blanks
 from ..data.options import check_cells, check_choice
 from ..data.rows import Rows
+from ..data.streamed import Streamed, is_streamable, stream_of
 from ..data.weights import weighting
 from ..gaps.factor_prediction import from_components
 from ..gaps.family import Predictor, stored_predictor
@@ -18,7 +21,8 @@ from ..results.fit import Fit, check_fit
 from ..results.rotation import Rotation
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError
-from ..runtime.threads import map_blocks, one_blas_thread
+from ..runtime.streams import Stream, each_block
+from ..runtime.threads import one_blas_thread
 
 
 @one_blas_thread()
@@ -28,11 +32,23 @@ def transform(fit: Fit | Rotation, x: Any, *, absent: str | None = None) -> Arra
     Missing cells are first filled with their conditional mean under the fit, so sparse rows get
     shrunken scores. A row with nothing observed gets NaN. Columns are matched by name where both
     sides have names, and a vector is one row. ``absent`` says whether a sparse matrix's absent
-    entries are "zero" or "missing", unless the fit already knows.
+    entries are "zero" or "missing", unless the fit already knows. A Dask array or DataFrame is
+    scored block by block, and only the scores come back.
     """
     if isinstance(fit, Rotation):
         return transform(fit.fit, x, absent=absent) @ fit.to_scores
+    if is_streamable(x):
+        stream, head = stream_of(x, check_fit(fit).columns)
+        read_for(fit, head, absent)
+        return _streamed_scores(fit, stream, _scores)
     return _scores(fit, read_for(fit, x, absent))
+
+
+def _streamed_scores(fit: Fit, stream: Stream, function: Callable[[Fit, Data], Array]) -> Array:
+    """Each block is read as new rows, by a fit that is light enough to send."""
+    light = without_rows(fit)
+    parts = stream.map(lambda pair: function(light, read_for(light, pair[1])))
+    return np.vstack(parts) if parts else np.empty((0, fit.rank))
 
 
 @one_blas_thread()
@@ -198,6 +214,26 @@ def predictor_for(fit: Fit) -> Predictor:
     return from_components(weights, fit.column_variances > 0, effective_rows(fit), is_centered(fit))
 
 
+def without_rows(fit: Fit) -> Fit:
+    """A fit that predicts the same, and holds nothing about any one of the fitted rows."""
+    p, further = len(fit.center), fit.further_variances
+    model = fit.model or predictor_for(fit).stored(np.zeros(p), units_of(fit), slice(None), p)
+    labels = (
+        {"groups": None, "folds": 5} if np.ndim(fit.settings.get("folds", 5)) else {"groups": None}
+    )
+    return replace(
+        fit,
+        scores=fit.scores[:0].copy(),
+        row_loss=np.zeros(0),
+        rows=None,
+        weights=None,
+        model=model,
+        outside=further,
+        settings=fit.settings | (labels if "groups" in fit.settings else {}),
+        history=fit.history and replace(fit.history, rows_used=np.zeros(0, dtype=bool)),
+    )
+
+
 def is_centered(fit: Fit) -> bool:
     return fit.settings["center"] is True
 
@@ -227,11 +263,16 @@ def project_cells(
         residuals = block.residuals(np.vstack([scores, np.ones(scores.shape[1])]), vectors)
         return scores.T, residuals.squares().by_row(factor**2)
 
-    scores, losses = zip(*map_blocks(of_block, cells.blocks), strict=True)
+    scores, losses = zip(*each_block(of_block, cells.blocks), strict=True)
     return np.vstack(scores), np.concatenate(losses)
 
 
 def scores_and_losses(fit: Fit, data: Data) -> tuple[Array, Array]:
+    if isinstance(data.values, Streamed):
+        both = _streamed_scores(
+            fit, data.values.blocks, lambda *given: np.column_stack(scores_and_losses(*given))
+        )
+        return both[:, :-1], both[:, -1]
     if data.complete:
         return _rows(fit, data).project(fit.loadings.T)
     if not data.shape[0]:

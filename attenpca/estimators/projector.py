@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..covariance.choice import sample_of
-from ..data.checked import read_data
+from ..data.checked import read_in_blocks
 from ..data.grids import with_blanks
 from ..data.standardized import Prepared, prepare
 from ..results.fit import Fit
@@ -41,7 +41,8 @@ def fit_projector(
 
     Parameters
     ----------
-    x : n × p array or frame. With missing cells, S is the expected covariance of ``bayes_pca``.
+    x : n × p array or frame, which may be Dask's or a memory map. With missing cells, S is the
+        expected covariance of ``bayes_pca``.
     rank : the number of components.
     alpha : "cv" searches the path in steps of 0.05; a grid searches its values and 0; a number is
         used as it is, and 0 is PCA. Ties go to the smaller strength. A blended fit's ``path`` holds
@@ -70,7 +71,7 @@ def fit_projector(
     >>> fit.loadings.shape, fit.path.alpha.shape
     ((20, 2), (21,))
     """
-    data = read_data(x, absent=absent)
+    data = read_in_blocks(x, absent)
     options = check_strength_options(alpha, path, layout, window, data.shape[1])
     if layout is not None:
         data = with_blanks(data)
@@ -103,7 +104,8 @@ def projector_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:
 
 def _plan(prepared: Prepared, rank: int, kinds: tuple[Candidates, ...]) -> Plan:
     # Pooling takes matrices from wide complete data as it needs them, unless folds rescale them.
-    matrices = kinds[-1].needs_matrices and (prepared.scaled or not prepared.complete)
+    n, p = prepared.shape
+    matrices = kinds[-1].needs_matrices and (prepared.scaled or not (prepared.complete and n < p))
     return Plan(sample_of(prepared, rank, matrices, bool(kinds[-1].alpha.any())), rank, kinds)
 
 

@@ -8,7 +8,8 @@ from ..data.cells import Block, Cells
 from ..data.rows import Moments
 from ..linalg import packed
 from ..runtime.arrays import Array, slices
-from ..runtime.threads import all_blas_threads, sum_blocks
+from ..runtime.streams import sum_blocks
+from ..runtime.threads import all_blas_threads
 from .factor_model import Models, filled_rows
 
 

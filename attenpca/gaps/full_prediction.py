@@ -1,15 +1,16 @@
 """Predicting from a full covariance: with more shrinkage than inference, and groups of rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..data.cells import Block, Cells, Factor
-from ..linalg.eigen import leading
+from ..data.rows import Moments
+from ..linalg.eigen import leading_of_stack
 from ..results.cell_models import FullModel
 from ..runtime.arrays import Array, diagonals, on_all_columns
-from ..runtime.threads import map_blocks, sum_blocks
+from ..runtime.streams import derived, sum_blocks
 from .gaussian import Completed, Gaussians
 from .ridge_em import ridged
 
@@ -145,10 +146,33 @@ def with_groups(predictor: FullPredictor, cells: Cells, weights: Array) -> FullP
     model, overall, (_, p) = predictor.model, predictor.overall, cells.shape
     if p > MAX_GROUPED_COLUMNS:
         return predictor
-    done = list(map_blocks(overall.complete, cells.blocks))
-    rows = np.vstack([each.rows[0] for each in done]) / np.sqrt(diagonals(overall.covariances))
-    members = _halves(rows, weights)
-    (moments,) = sum_blocks(lambda each: (each.moments(members[:, each.block.rows]),), done)
+    done = derived(overall.complete, cells.blocks)
+    spreads, planes = np.sqrt(diagonals(overall.covariances)), np.zeros((0, p + 1))
+
+    def members(each: Completed, planes: Array) -> Array:
+        """Each group's weights. The planes are a binary tree, listed level by level."""
+        above, node = (
+            each.rows[0] @ planes[:, :-1].T > planes[:, -1],
+            np.zeros(each.rows.shape[1], dtype=int),
+        )
+        for _ in range(len(planes).bit_length()):
+            node = 2 * node + 1 + above[np.arange(len(node)), node]
+        return (node - len(planes) == np.arange(len(planes) + 1)[:, None]) * weights[
+            each.block.rows
+        ]
+
+    def filled_moments(planes: Array, each: Completed) -> tuple[Moments]:
+        own = members(each, planes)
+        return (Moments.of(np.repeat(each.rows, len(own), axis=0), own),)
+
+    # Every group is cut across its first principal axis, and then every half.
+    for _ in range(SPLITS):
+        (moments,) = sum_blocks(partial(filled_moments, planes), done)
+        means = moments.sums / np.maximum(moments.total, 1e-300)[:, None]
+        axes = leading_of_stack(moments.scatter(means) / spreads / spreads.T, 1)[1][:, 0] / spreads
+        planes = np.vstack([planes, np.column_stack([axes, (axes * means).sum(axis=1) + 1e-9])])
+    (moments,) = sum_blocks(lambda each: (each.moments(members(each, planes)),), done)
+    moments = Moments(*(part[moments.total > 0] for part in vars(moments).values()))
     sizes = moments.total
     covariances = moments.scatter(moments.means) + p * overall.covariances
     groups = Gaussians(moments.means, covariances / (sizes + p)[:, None, None])
@@ -173,23 +197,6 @@ def with_groups(predictor: FullPredictor, cells: Cells, weights: Array) -> FullP
             group_covariances=groups.covariances,
         )
     )
-
-
-def _halves(rows: Array, weights: Array) -> Array:
-    """Each group's weights, after cutting every group across its first principal axis in turn."""
-    groups = [np.flatnonzero(weights)]
-    for _ in range(SPLITS):
-        cut = []
-        for group in groups:
-            own = weights[group]
-            centred = rows[group] - own @ rows[group] / own.sum()
-            above = centred @ leading((centred.T * own) @ centred, 1)[1][0] > 0
-            cut += [half for half in (group[above], group[~above]) if half.size]
-        groups = cut
-    members = np.zeros((len(groups), len(rows)))
-    for member, group in zip(members, groups, strict=True):
-        member[group] = weights[group]
-    return members
 
 
 def _memberships(log_likelihoods: Array, shares: Array) -> tuple[Array, Array]:

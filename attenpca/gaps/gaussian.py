@@ -13,7 +13,8 @@ from ..data.cells import Block, Cells
 from ..data.rows import Moments
 from ..linalg import packed
 from ..runtime.arrays import Array, diagonals, squared_norms
-from ..runtime.threads import all_blas_threads, sum_blocks
+from ..runtime.streams import sum_blocks
+from ..runtime.threads import all_blas_threads
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.cells import Block, Cells, Factor
 from ..runtime.arrays import Array
-from ..runtime.threads import map_blocks, sum_blocks
+from ..runtime.streams import derived, each_block, sum_blocks
 from .column_priors import shrunk_noise
 from .factor_model import Models, standard_models
 from .observed import Columns, Observed
@@ -69,7 +69,7 @@ def distinct_rows(cells: Cells, weights: Array) -> Array:
     """Flags one of each set of equal rows that have weight: copies would pass for a component."""
     probe = np.random.default_rng(0).standard_normal(cells.shape[1])
     present = np.flatnonzero(weights)
-    prints = np.concatenate([block.values.by_row(probe) for block in cells.blocks])[present]
+    prints = cells.by_row(lambda block: block.values.by_row(probe))[present]
     order = np.argsort(prints)
     used = np.zeros(len(weights), dtype=bool)
     used[present[order]] = np.diff(prints[order], prepend=-np.inf) > 1e-13 * np.abs(prints).max()
@@ -87,11 +87,11 @@ def residual_components(cells: Cells, model: Models, used: Array) -> tuple[Array
         b = model.posterior(block)[0][:, 0] if model.rank else np.ones((1, len(block.counts)))
         return block.residuals(b, model.a[:, 0])
 
-    pairs = list(zip(cells.blocks, map_blocks(residuals_of, cells.blocks), strict=True))
+    pairs = derived(lambda block: (block, residuals_of(block)), cells.blocks)
     precision, p = 1 / model.noise[0], cells.shape[1]
 
     def row_sums(factors: Array) -> Array:
-        return np.concatenate(list(map_blocks(lambda b: b[1].squares().by_row(factors), pairs)))
+        return np.concatenate(list(each_block(lambda b: b[1].squares().by_row(factors), pairs)))
 
     sizes = row_sums(precision) * used
     by_row = used / (sizes + 0.3 * sizes[used].mean() + 1e-30)

@@ -30,7 +30,7 @@ def redundancy_of(model: Models, observed: Observed, columns: Columns, used: Arr
         return 1.0
     cells, precision = observed.cells, columns.varies[0] / np.maximum(columns.variances[0], 1e-300)
     # Picked and paired in order of size, so that the order of the rows cannot matter.
-    sizes = np.concatenate([block.values.squares().by_row(precision) for block in cells.blocks])
+    sizes = cells.by_row(lambda block: block.values.squares().by_row(precision))
     rows = np.flatnonzero(used)[np.argsort(sizes[used])][:: max(3, -(-used.sum() // MAX_ROWS))]
     picked = cells.take(rows)
     mask, values = picked.mask.dense(), picked.values.dense()

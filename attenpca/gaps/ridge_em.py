@@ -59,9 +59,12 @@ def fit_full(
     moments = Moments(columns.rows[:, 0], np.empty((count, p)), np.empty((count, p, p)))
     found = Gaussians(np.empty((count, p)), np.empty((count, p, p)))
     result = FullSolution(found, moments, np.zeros(count, dtype=int), np.zeros(count, dtype=bool))
-    active, trail = np.arange(count), [models]
+    active, trail, complete = np.arange(count), [models], (cells.row_counts == p).all()
     for step in range(1, 3 * MAX_CYCLES + 1):
-        old, expected = trail[-1], trail[-1].moments(cells, weights[active])
+        # With no gaps, what is expected does not depend on the model.
+        if step == 1 or count > 1 or not complete:
+            expected = trail[-1].moments(cells, weights[active])
+        old = trail[-1]
         covariances = expected.covariance(expected.means)
         diagonals(covariances)[:] += floors[active]
         # This gives back the p degrees of freedom that each column's residuals have lost.

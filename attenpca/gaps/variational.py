@@ -12,7 +12,7 @@ import numpy as np
 from ..data.cells import Block, Cells
 from ..linalg import packed
 from ..runtime.arrays import Array, diagonals, squared_norms
-from ..runtime.threads import sum_blocks
+from ..runtime.streams import sum_blocks
 from .column_priors import NOISE_FLOOR, shrunk_noise, weight_prior
 from .factor_model import Models
 from .observed import Columns

@@ -15,11 +15,14 @@ from ..gaps.observed import Observed, observe
 from ..gaps.variational import ROUGH_TOLERANCE, sweep_until_settled
 from ..linalg import packed
 from ..runtime.arrays import Array
-from ..runtime.threads import sum_blocks
+from ..runtime.streams import sum_blocks
+from .spectral_folds import errors_by_spectrum
 
 FOLDS = 5
 # Once this many cells are held out, further folds would not change the choice.
 ENOUGH_CELLS = 50_000
+# From this size, the models of complete data come from its spectrum, without sweeps.
+MANY_COMPLETE_CELLS = 10_000
 
 
 def errors_by_rank(prepared: Prepared, labels: Array) -> Iterator[tuple[float, float]]:
@@ -41,12 +44,22 @@ def errors_by_rank(prepared: Prepared, labels: Array) -> Iterator[tuple[float, f
     # A column that is constant where observed has no scale to be judged on.
     variances = whole.variances[0] + (not center) * whole.means[0] ** 2
     precision = (variances > 0) / np.maximum(variances, 1e-300)
+    if prepared.complete and np.prod(cells.shape) >= MANY_COMPLETE_CELLS:
+        rows = cells.take(np.arange(len(labels))).values.matrix
+        each = [
+            errors_by_spectrum(
+                rows, train[one], held[one] * weights[0], columns.take(folds[[one]]), center
+            )
+            for one in folds
+        ]
+        for squares in zip(*each, strict=True):
+            yield _mean_and_error(
+                sum(_sums(Factor(own), weight, precision) for own, weight in squares)
+            )
     models, used = means_only(columns, center), [distinct_rows(cells, each) for each in train]
     while True:
         (totals,) = sum_blocks(partial(_totals, models, held * weights, precision), cells.blocks)
-        count, pairs, total, squares = totals
-        mean = total / count
-        yield mean, np.sqrt(max(squares / count - mean**2, 0) * pairs) / count
+        yield _mean_and_error(totals)
         if models.rank + 1 < cells.shape[1]:
             ones = np.arange(len(folds))[:, None]
             further = [
@@ -58,16 +71,28 @@ def errors_by_rank(prepared: Prepared, labels: Array) -> Iterator[tuple[float, f
             ).models
 
 
-def _totals(models: Models, weights: Array, precision: Array, block: Block) -> tuple[Array]:
+def _mean_and_error(totals: Any) -> tuple[float, float]:
+    count, pairs, total, squares = totals
+    mean = total / count
+    return mean, np.sqrt(max(squares / count - mean**2, 0) * pairs) / count
+
+
+def _sums(squares: Factor, weights: Array, precision: Array, counts: Array | None = None) -> Array:
     """Of the held-out cells: weights, their squares, and weighted squared and quartic errors."""
+    counts = np.full(len(weights), np.count_nonzero(precision)) if counts is None else counts
+    errors = squares.by_row(precision), squares.squares().by_row(precision**2)
+    return np.array(
+        [weights @ counts, weights**2 @ counts, weights @ errors[0], weights @ errors[1]]
+    )
+
+
+def _totals(models: Models, weights: Array, precision: Array, block: Block) -> tuple[Array]:
     totals = np.zeros(4)
     for fold, weight in enumerate(weights[:, block.rows]):
         rows = np.flatnonzero(weight)
         held, weight = block.take(rows), weight[rows]
         squares = _left_out_errors(models.take(slice(fold, fold + 1)), held).squares()
-        counts = held.mask.by_row(1.0 * (precision > 0))
-        errors = squares.by_row(precision), squares.squares().by_row(precision**2)
-        totals += [weight @ counts, weight**2 @ counts, weight @ errors[0], weight @ errors[1]]
+        totals += _sums(squares, weight, precision, held.mask.by_row(1.0 * (precision > 0)))
     return (totals,)
 
 

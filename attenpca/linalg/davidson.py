@@ -50,7 +50,7 @@ class Frame:
         self, operator: Operator, start: Array, rank: int, relative: Array | float
     ) -> None:
         self.operator, self.rank, self.relative = operator, rank, relative
-        vectors = _independent(start, None, 1e-4)
+        vectors = independent(start, None, 1e-4)
         self.n_start, self.rounds = vectors.shape[1], 0
         if self.n_start <= rank:
             vectors = np.pad(vectors, [(0, 0), (0, rank + 1 - self.n_start), (0, 0)])
@@ -69,7 +69,7 @@ class Frame:
             room = min(self.vectors.shape[-1], 20 * self.rank + 60) - self.vectors.shape[1]
             stuck = self.rounds == MAX_ROUNDS or room < 1
             if not stuck:
-                self._add(_independent(found.vectors, self.vectors, KEEP * found.allowed)[:, :room])
+                self._add(independent(found.vectors, self.vectors, KEEP * found.allowed)[:, :room])
             if done or stuck:
                 self.converged &= found.negligible & (self.live.sum(axis=1) > self.rank)
                 return
@@ -109,8 +109,8 @@ class Frame:
         sketch = self.operator.sketch(new)
         self.vectors, self.sketch = np.hstack([self.vectors, new]), np.hstack([self.sketch, sketch])
         self.live = np.hstack([self.live, squared_norms(new) > 0.5])
-        self.a = _bordered(self.a, self.operator.products(sketch, self.vectors, self.sketch))
-        self.e = _bordered(self.e, (new * self.operator.diagonal[:, None]) @ self.vectors.mT)
+        self.a = bordered(self.a, self.operator.products(sketch, self.vectors, self.sketch))
+        self.e = bordered(self.e, (new * self.operator.diagonal[:, None]) @ self.vectors.mT)
         self.rounds += 1
         self._sink_padding()
 
@@ -120,7 +120,7 @@ class Frame:
         diagonals(self.a)[:] = np.where(self.live, diagonals(self.a), bottom)
 
 
-def _independent(vectors: Array, frame: Array | None, least: float | Array) -> Array:
+def independent(vectors: Array, frame: Array | None, least: float | Array) -> Array:
     """Orthonormal rows for the directions of size above ``least``, padded with zero rows."""
     for again in (False, True):
         sizes, rotation = np.linalg.eigh(vectors @ vectors.mT)
@@ -136,7 +136,7 @@ def _independent(vectors: Array, frame: Array | None, least: float | Array) -> A
     return vectors
 
 
-def _bordered(matrix: Array, rows: Array) -> Array:
+def bordered(matrix: Array, rows: Array) -> Array:
     """The symmetric matrix that ``rows`` extend."""
     old = matrix.shape[1]
     return np.hstack([np.dstack([matrix, rows[..., :old].mT]), rows])

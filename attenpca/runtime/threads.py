@@ -110,18 +110,6 @@ def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         yield from pool.map(one_blas_thread()(function), items)
 
 
-def sum_blocks(function: Callable[[Item], tuple[Any, ...]], items: Sequence[Item]) -> list[Any]:
-    """Add up what ``function`` returns for each item, in order, so that threads change no digit."""
-    totals: list[Any] = []
-    for parts in map_blocks(function, items):
-        totals = (
-            [total + part for total, part in zip(totals, parts, strict=True)]
-            if totals
-            else list(parts)
-        )
-    return totals
-
-
 def join_blocks(
     function: Callable[[slice], tuple[Array, ...]], parts: Sequence[slice], count: int
 ) -> list[Array]:

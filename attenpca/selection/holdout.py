@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.sample import Split
+from ..covariance.sample import HeldOut, Split
 from ..data.cells import with_nan
 from ..data.checked import Data, read_new_rows
 from ..data.grids import with_blanks
@@ -17,7 +17,7 @@ from ..runtime.progress import progress
 from ..runtime.threads import map_blocks
 from .candidates import Plan
 from .folds import Folding, check_folding, fewest_training_rows
-from .row_loss import row_losses
+from .row_loss import RowScorer
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Holdout:
         values = values[~np.isnan(values).all(axis=1)]
         stack = sample.scaled(sample.whole)
         rows = stack.in_units(prepared.rows.standardize(values)[None])
-        scores = _score(plan, Split(stack, rows, np.ones((1, len(values)))), False)
+        scores = _score(plan, Split.of(stack, rows, np.ones((1, len(values)))), False)
         losses = _averaged([scores], np.zeros(1), np.array([len(values)]))
         # What the validation rows do in constant columns is lost by every candidate alike.
         rest = (values - prepared.center) / prepared.scale / prepared.unit
@@ -111,32 +111,40 @@ def check_holdout(data: Data, folds: Any, groups: Any, validation: Any, rng: Any
 
 def cross_validate(plan: Plan, counts: Array, labels: Array, rough: bool) -> Losses:
     """For each problem, whose row i is present ``counts[i]`` times and in fold ``labels[i]``."""
-    sample, (problem, row) = plan.sample, np.nonzero(counts)
-    present = np.zeros((len(counts), labels.max() + 1), dtype=bool)
-    present[problem, labels[problem, row]] = True
-    (owners, folds), weights = np.nonzero(present), sample.prepared.weighting(counts)
+    sample, weights = plan.sample, plan.sample.prepared.weighting(counts)
+    present = [
+        np.flatnonzero(np.bincount(own, each)) for own, each in zip(labels, counts, strict=True)
+    ]
+    owners, folds = (
+        np.repeat(np.arange(len(counts)), list(map(len, present))),
+        np.concatenate(present),
+    )
     by_row = bool(plan.guarded.any()) or plan.kinds[0].blends
 
     def score(part: slice) -> tuple[Any, ...]:
-        owner = owners[part]
-        held = labels[owner] == folds[part, None]
-        split = sample.split(counts[owner] * ~held, weights[owner] * held, by_row)
-        return _score(plan, split, rough)
+        held = HeldOut(counts, weights, labels, owners[part], folds[part])
+        return _score(plan, sample.split(held, by_row), rough)
 
-    stacks = list(slices(len(owners), 1, sample.stack_size))
+    stacks = list(slices(len(owners), 1, sample.folds_at_once))
     scores = map_blocks(score, stacks) if sample.light_folds else map(score, stacks)
     return _averaged(list(progress(scores, len(stacks), "folds")), owners, weights.sum(axis=1))
 
 
 def _score(plan: Plan, split: Split, rough: bool) -> tuple[Any, ...]:
     """For each fold: summed losses, squared differences from the first, and total variance."""
-    subspaces = plan.subspaces(split.train, rough)
-    losses, weights = row_losses(split, subspaces), split.weights[..., None]
-    # Copies of a row move together, so they count with squared weight.
-    changes = (losses - losses[:, :1]) * weights.mT
-    squares = changes @ changes.mT if plan.kinds[0].blends else squared_norms(changes)
+    subspaces, blends = plan.subspaces(split.train, rough), plan.kinds[0].blends
+    scorer = RowScorer.of(split.train.covariances, subspaces, split.has_gaps)
+
+    def sums(rows: Any, weights: Array, problems: slice) -> tuple[Array, Array]:
+        losses = scorer.take(problems).losses(rows)
+        # Copies of a row move together, so they count with squared weight.
+        changes = (losses - losses[:, :1]) * weights[:, None]
+        return (losses @ weights[..., None])[
+            ..., 0
+        ], changes @ changes.mT if blends else squared_norms(changes)
+
     variance = split.train.covariances.diagonal.sum(axis=1, keepdims=True)
-    return (losses @ weights)[..., 0], squares, variance, subspaces.converged
+    return *split.total(sums), variance, subspaces.converged
 
 
 def _averaged(scores: list[tuple[Any, ...]], owners: Array, sizes: Array) -> Losses:

@@ -1,43 +1,69 @@
 """The reconstruction loss of candidate subspaces on rows that they were not fitted to."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
-from ..covariance.sample import Covariances, Split
-from ..data.sparse_zeros import ZeroRows
+from ..covariance.sample import Covariances
+from ..data.sparse_zeros import ShiftedRows
 from ..linalg import packed
 from ..linalg.subspace import Subspaces, principal_axes
 from ..runtime.arrays import Array, slices, squared_norms
 
 
-def row_losses(split: Split, subspaces: Subspaces) -> Array:
-    """The squared error on each held-out row's observed cells: (B, candidate, m)."""
-    if isinstance(split.rows, ZeroRows):
-        (bases,) = subspaces.bases()
-        kept = [squared_norms(split.rows.scores(basis)) for basis in bases]
-        return (split.rows.row_squares - np.array(kept))[None]
-    rows, total = split.rows, squared_norms(split.rows)[:, None]
-    if np.isnan(total).any():
-        return _incomplete_losses(split, subspaces)
-    coordinates, frame = subspaces.coordinates, subspaces.frame
-    count, candidates, rank, size = coordinates.shape
-    framed = rows.mT if frame is None else frame @ rows.mT
-    scores = (coordinates.reshape(count, -1, size) @ framed).reshape(count, candidates, rank, -1)
-    losses = total - np.einsum("bckm,bckm->bcm", scores, scores)
-    if (losses.sum(axis=-1) < 1e-7 * total.sum(axis=-1)).any():
-        # The difference has lost its digits; form the residuals.
-        for index, basis in enumerate(subspaces.bases().swapaxes(0, 1)):
-            losses[:, index] = squared_norms(rows - scores[:, index].mT @ basis)
-    return losses
+@dataclass(frozen=True)
+class RowScorer:
+    """Candidates' subspaces; and for rows with gaps, their principal ``axes`` and ``ridges``."""
+
+    subspaces: Subspaces
+    axes: Array | None = None
+    ridges: Array | None = None
+
+    @staticmethod
+    def of(covariances: Covariances, subspaces: Subspaces, gaps: bool) -> "RowScorer":
+        full = subspaces.coordinates.shape[2] == covariances.diagonal.shape[1]
+        return RowScorer(
+            subspaces, *(_axes_and_ridges(covariances, subspaces) if gaps and not full else ())
+        )
+
+    def take(self, problems: slice) -> "RowScorer":
+        coordinates, frame = self.subspaces.coordinates, self.subspaces.frame
+        subspaces = Subspaces(coordinates[problems], None if frame is None else frame[problems])
+        if self.axes is None or self.ridges is None:
+            return RowScorer(subspaces)
+        return RowScorer(subspaces, self.axes[problems], self.ridges[:, problems])
+
+    def losses(self, rows: Any) -> Array:
+        """The squared error on each held-out row's observed cells: (B, candidate, m)."""
+        coordinates, frame = self.subspaces.coordinates, self.subspaces.frame
+        count, candidates, rank, size = coordinates.shape
+        if isinstance(rows, ShiftedRows):
+            vectors = coordinates[0].reshape(-1, size)
+            scores = rows.scores(vectors) if frame is None else rows.scores(frame[0]) @ vectors.T
+            return (rows.row_squares - squared_norms(scores.reshape(-1, candidates, rank)).T)[None]
+        total = squared_norms(rows)[:, None]
+        if np.isnan(total).any():
+            if self.axes is None or self.ridges is None:
+                return np.zeros((count, candidates, rows.shape[1]))
+            return _incomplete_losses(rows, self.axes, self.ridges)
+        framed = rows.mT if frame is None else frame @ rows.mT
+        scores = (coordinates.reshape(count, -1, size) @ framed).reshape(
+            count, candidates, rank, -1
+        )
+        losses = total - np.einsum("bckm,bckm->bcm", scores, scores)
+        if (losses.sum(axis=-1) < 1e-7 * total.sum(axis=-1)).any():
+            # The difference has lost its digits; form the residuals.
+            for index, basis in enumerate(self.subspaces.bases().swapaxes(0, 1)):
+                losses[:, index] = squared_norms(rows - scores[:, index].mT @ basis)
+        return losses
 
 
-def _incomplete_losses(split: Split, subspaces: Subspaces) -> Array:
+def _incomplete_losses(held: Array, bases: Array, ridge: Array) -> Array:
     """Each candidate fills the rows from its own subspace, so that none is favoured."""
-    count, candidates, rank, _ = subspaces.coordinates.shape
-    if rank == split.rows.shape[-1]:
-        return np.zeros((count, candidates, split.rows.shape[1]))
-    bases, ridge = _axes_and_ridges(split.train.covariances, subspaces)
-    missing = split.rows != split.rows
-    values = np.where(missing, 0, split.rows).mT
+    count, candidates, rank, _ = bases.shape
+    missing = held != held
+    values = np.where(missing, 0, held).mT
     scores = (bases.reshape(count, -1, bases.shape[-1]) @ values).reshape(
         count, candidates, rank, -1
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..covariance.products import ProductCovariances
 from ..covariance.sample import Stack
 from ..linalg.subspace import principal_axes
 from ..runtime.arrays import Array, squared_norms
@@ -101,8 +102,16 @@ def _without_squares(
     weights = prepared.weighting(
         np.ones(prepared.shape[0]) if stack.counts is None else stack.counts[one]
     )
-    root = prepared.rows.root(weights, stack.means[one])
-    root = root if stack.spreads is None else root / stack.spreads[one]
+    spreads = 1 if stack.spreads is None else stack.spreads[one]
+    if isinstance(stack.covariances, ProductCovariances):
+        # A root of all the columns would be far larger than the scores.
+        vectors = basis / spreads
+        scores = (prepared.rows.scores(vectors) - vectors @ stack.means[one]) * np.sqrt(weights)[
+            :, None
+        ]
+        _, sizes, turn = np.linalg.svd(scores, full_matrices=False)
+        return turn @ basis, sizes**2 / (weights.sum() - 1)
+    root = prepared.rows.root(weights, stack.means[one]) / spreads
     if is_pca:
         basis = np.linalg.svd(root, full_matrices=False)[2][: plan.rank]
     else:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from ..data.containers import to_table
+from ..data.containers import refuse_dask, to_table
 from ..data.options import is_absent
 from ..estimators.bayes import bayes_pca
 from ..inference.impute import impute
@@ -84,6 +84,7 @@ class BayesImputer(TransformerMixin, BaseEstimator):
 
     def _read(self, X: Any, reset: bool) -> Array:
         X = to_table(X, "X").values if np.ma.isMaskedArray(X) else X
+        refuse_dask(X, "X")
         values = validate_data(
             self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
         )

@@ -1,7 +1,6 @@
 """The estimators as scikit-learn transformers, with the result in ``fit_``."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -12,16 +11,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from ..data.checked import Data, read_data
-from ..data.containers import Table, to_table
+from ..data.containers import Table, refuse_dask, to_table
 from ..estimators.bayes import bayes_pca
 from ..estimators.likelihood import log_likelihoods
 from ..estimators.predict import (
     effective_rows,
     from_scores,
-    predictor_for,
     read_for,
     transform,
-    units_of,
+    without_rows,
 )
 from ..estimators.prime import prime_pca
 from ..estimators.projector import fit_projector
@@ -31,26 +29,6 @@ from ..results.record import RECORDS
 from ..runtime.arrays import Array
 from ..runtime.errors import InputError, RankError, silenced
 from ..runtime.threads import one_blas_thread
-
-
-def without_rows(fit: Fit) -> Fit:
-    """A fit that predicts the same, and holds nothing about any one of the fitted rows."""
-    p, further = len(fit.center), fit.further_variances
-    model = fit.model or predictor_for(fit).stored(np.zeros(p), units_of(fit), slice(None), p)
-    labels = (
-        {"groups": None, "folds": 5} if np.ndim(fit.settings.get("folds", 5)) else {"groups": None}
-    )
-    return replace(
-        fit,
-        scores=fit.scores[:0].copy(),
-        row_loss=np.zeros(0),
-        rows=None,
-        weights=None,
-        model=model,
-        outside=further,
-        settings=fit.settings | (labels if "groups" in fit.settings else {}),
-        history=fit.history and replace(fit.history, rows_used=np.zeros(0, dtype=bool)),
-    )
 
 
 def fit_components(fit_at: Callable[[int], Fit], n_components: Any, p: int) -> Fit:
@@ -100,6 +78,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self
 
     def _read(self, X: Any, **checks: Any) -> Table:
+        refuse_dask(X, "X")
         if np.ma.isMaskedArray(X):
             X = to_table(X, "X").values
         if sparse.issparse(X) and self.absent is None:

@@ -131,7 +131,7 @@ def test_long_labels_that_have_an_order_are_sorted(labels):
 
 def test_unusual_inputs_get_an_answer_or_a_clear_error(frame):
     with pytest.raises(ap.InputError, match=r"\.compute\(\)"):
-        ap.bayes_pca(dd.from_pandas(frame, npartitions=2), 1)
+        ap.opw_pca(dd.from_pandas(frame, npartitions=2), 1)
     with pytest.raises(ap.InputError, match=r"\.collect\(\)"):
         ap.bayes_pca(pl.from_pandas(frame).lazy(), 1)
     groups = pl.Series([2**100 + row // 5 for row in range(50)], dtype=pl.Int128)

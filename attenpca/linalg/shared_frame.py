@@ -1,0 +1,91 @@
+"""One frame for the leading subspaces of several large S − αD, grown by their residuals.
+
+Each round costs one pass over the data, whatever the number of covariances and strengths.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..runtime.arrays import Array, squared_norms
+from ..runtime.errors import ConvergenceWarning, warn
+from .davidson import bordered, independent
+from .eigen import leading, leading_of_stack
+from .subspace import orthonormal
+
+MAX_ROUNDS = 500
+# Eigenvalues closer than this share are as good as tied, and their vectors need not be told apart.
+LEAST_GAP = 1e-4
+
+
+class SharedFrame:
+    """``vectors`` Q, their ``images`` Q·S for each S, a = Q S Qᵀ and e = Q D Qᵀ."""
+
+    def __init__(self, apply: Callable[[Array], Array], diagonal: Array, rank: int) -> None:
+        (count, p), self.width = diagonal.shape, min(rank + max(6, rank // 3), diagonal.shape[1])
+        self.apply, self.diagonal, self.rank = apply, diagonal, rank
+        self.vectors, self.images = np.empty((0, p)), np.empty((count, 0, p))
+        self.a = self.e = np.empty((count, 0, 0))
+        self._add(orthonormal(np.random.default_rng(0).standard_normal((self.width, p))))
+
+    def grow(self, alphas: Array, tolerance: float, together: bool = False) -> tuple[Array, Array]:
+        """Until each subspace is within ``tolerance``; then its eigenvalues and coordinates.
+
+        ``alphas`` is (problem, strength). With ``together`` the problems' mean is solved instead,
+        which finds what they share for the cost of one.
+        """
+        rank, p = self.rank, self.diagonal.shape[1]
+        for _ in range(MAX_ROUNDS):
+            parts = self.a, self.e, self.images, self.diagonal
+            a, e, images, diagonal = (
+                (part.mean(axis=0)[None] for part in parts) if together else parts
+            )
+            pencils = (a[:, None] - alphas[..., None, None] * e[:, None]).reshape(-1, *a.shape[1:])
+            values, mix = (
+                part.reshape(*alphas.shape, *part.shape[1:])
+                for part in leading_of_stack(pencils, self.width)
+            )
+            # One problem gains from a block of further vectors; many would only multiply it.
+            followed = self.width if alphas.size == 1 else rank
+            own = mix[:, :, :followed]
+            shifts = (
+                values[..., :followed, None] + alphas[..., None, None] * diagonal[:, None, None]
+            )
+            residuals = own @ images[:, None] - shifts * (own @ self.vectors)
+            size = np.abs(values[..., :1]) + alphas[..., None] * diagonal.max()
+            cut = values[..., [min(rank, self.width - 1)]]
+            gaps = np.maximum(values[..., :followed] - cut, LEAST_GAP * np.abs(cut))
+            gaps[..., rank:] = gaps[..., rank - 1, None]
+            residuals /= (tolerance * gaps + 1e-14 * size + 1e-300)[..., None]
+            errors = squared_norms(residuals)
+            if errors[..., :rank].max() <= 1 or len(self.vectors) == p:
+                break
+            if len(self.vectors) > max(12 * self.width, 5 * errors.size):
+                self._restart(mix)
+            wanted = residuals[errors > 0.3] / np.sqrt(errors[errors > 0.3])[:, None]
+            wanted -= (wanted @ self.vectors.T) @ self.vectors
+            # Directions that the residuals share are added once.
+            new = independent(wanted[None], self.vectors[None], 1e-4 if alphas.size == 1 else 0.2)[
+                0
+            ]
+            if not new.any():
+                break
+            self._add(new[: p - len(self.vectors)])
+        else:
+            warn("The leading eigenvalues are too crowded to separate fully.", ConvergenceWarning)
+        return values[..., :rank], mix[:, :, :rank]
+
+    def _add(self, new: Array) -> None:
+        images = self.apply(new)
+        self.vectors, self.images = np.vstack([self.vectors, new]), np.hstack([self.images, images])
+        self.a = bordered(self.a, images @ self.vectors.T)
+        self.e = bordered(self.e, (new * self.diagonal[:, None]) @ self.vectors.T)
+
+    def _restart(self, mix: Array) -> None:
+        """Keep the present solutions, and the mean problem's next best vectors."""
+        further = leading(self.a.mean(axis=0), 4 * self.width)[1]
+        kept = independent(np.vstack([mix.reshape(-1, mix.shape[-1]), further])[None], None, 1e-5)[
+            0
+        ]
+        self.vectors, self.images = kept @ self.vectors, kept @ self.images
+        self.a, self.e = kept @ self.a @ kept.T, kept @ self.e @ kept.T
