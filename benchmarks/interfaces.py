@@ -132,7 +132,12 @@ CASES = [
     same("attenuate(cov, 0.5)", "large", needs="cov"),
     same("mask_rate_to_alpha(0.3)", "tiny"),
     same("alpha_to_mask_rate(0.3)", "tiny"),
-    same("choose_rank(x)", "small"),
+    *(same("choose_rank(x)", name) for name in ("small", "large")),
+    same('choose_rank(x, method="parallel")', "small"),
+    same('fit_projector(x, k, path="blend")', "small"),
+    Case("ap.rotate(fit)", "rotate_pca(fit)", "small", needs="fit"),
+    Case("ap.outliers(fit, x)", "outliers_pca(fit, x)", "small", needs="fit"),
+    same("frames.report_table(boot)", "small", needs="boot"),
     *(
         Case("ap.transform(fit, x)", "predict(fit, x)", name, 3, "fit", SCORES)
         for name in ("tiny", "tall")

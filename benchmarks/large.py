@@ -60,7 +60,9 @@ def square(options):
                 PCA(10),
             )
             plain, search = seconds(ours), seconds(partial(ap.fit_projector, x, 10))
-            theirs, arpack = (seconds(partial(peer.fit_transform, x)) for peer in (default, exact))
+            theirs, arpack = (
+                peer_seconds(partial(peer.fit_transform, x)) for peer in (default, exact)
+            )
             errors = [
                 f"{ap.sin_theta(basis, exact.components_.T):.0e}"
                 for basis in (ours(), default.components_.T)

@@ -4,8 +4,6 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-import attenpca as ap
-
 ALPHAS = np.arange(21) / 20
 
 
@@ -25,15 +23,12 @@ def _top(matrix, rank):
     return linalg.eigh(matrix, subset_by_index=[len(matrix) - rank, len(matrix) - 1])[1]
 
 
-def dense_loop(x, rank, layout=None, pooled=()):
-    """``pooled`` lists (window, strength) pairs; each window is pooled once a fold."""
+def dense_loop(x, rank):
     losses = []
     for z, held in _folds(x):
         cov = z.T @ z
         diagonal = np.diag(np.diag(cov))
         losses.append([_loss(held, _top(cov - alpha * diagonal, rank)) for alpha in ALPHAS])
-        pulls = {w: ap.attenuate(cov, 1, layout=layout, window=w) - cov for w in dict(pooled)}
-        losses[-1] += [_loss(held, _top(cov + alpha * pulls[w], rank)) for w, alpha in pooled]
     return np.sum(losses, axis=0) / len(x)
 
 

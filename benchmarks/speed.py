@@ -47,6 +47,7 @@ def search(folder):
         ("128 × 64, image patches", datasets.patches(rng, 128), "3×"),
         ("128 × 64, spiked", spiked(128, 64), "3×"),
         ("128 × 64, random walks", rng.normal(size=(128, 64)).cumsum(axis=1), "3×"),
+        ("128 × 64, lognormal scales", spiked(128, 64) * rng.lognormal(size=64), "3×"),
         ("128 × 256, phoneme", phoneme_rows(folder), "4×"),
         ("128 × 4096, spiked", spiked(128, 4096), "10×"),
         ("128 × 4096, faces", rng.permutation(datasets.faces(folder))[:128], "10×"),
@@ -67,6 +68,7 @@ def plain(_):
     for shape, alpha, target in (
         ((128, 256), 0, "4×"),
         ((200, 20_000), 0, "2.5×"),
+        ((220, 18_000), 0, "2.5×"),
         ((200_000, 100), 0, "0.91×"),
         ((200_000, 100), "cv", "0.33×"),
     ):
@@ -139,6 +141,11 @@ def bayes(_):
     designs = {
         h: (peers.observed_coo(ap.simulate.missing(truth.x, h)), truth.loadings) for h in MECHANISMS
     }
+    random = ap.simulate.spiked(loadings="random")
+    designs["H1, random loadings"] = (
+        peers.observed_coo(ap.simulate.missing(random.x)),
+        random.loadings,
+    )
     designs["100,000 × 2,000, 5 million cells, rank 10"] = sparse_design(100_000)
     for name, (x, loadings) in designs.items():
         rank, entries = loadings.shape[1], x.tocoo()
@@ -186,23 +193,18 @@ def others(folder):
         "150 `eigh` calls",
     )
 
-    pooled = partial(ap.fit_projector, x, 8, layout=256)
-    path = pooled().path
-    literal = partial(
-        loops.dense_loop, x, 8, 256, list(zip(path.window, path.alpha, strict=True))[21:]
-    )
-    race(
-        "pooled search, 128 × 256",
-        seconds(pooled),
-        peer_seconds(literal),
-        "3×",
-        "pooling and dense `eigh`",
-    )
-    images = datasets.patches(np.random.default_rng(0), 128, 32)
+    blended = seconds(partial(ap.fit_projector, x, 8, layout=256))
+    pooled = seconds(partial(ap.fit_projector, x, 8, layout=256, alpha=[0.25, 0.7, 1]))
+    race("blended search, 128 × 256", blended, pooled, "1×", "the search that only pools")
+    images = datasets.patches(np.random.default_rng(0), 100, 128)
+    large = partial(ap.fit_projector, images, 8, layout=(128, 128))
     row(
-        "pooled search, 128 × (32 × 32)",
-        duration(seconds(partial(ap.fit_projector, images, 8, layout=(32, 32)))),
-        *[""] * 4,
+        "blended search, 100 × (128 × 128)",
+        duration(seconds(large)),
+        "",
+        "",
+        "1 GB",
+        f"{peak_bytes(large) / 1e6:.0f} MB",
     )
 
     code = (
@@ -229,7 +231,27 @@ def others(folder):
     )
 
 
-PARTS = {part.__name__: part for part in (search, plain, prime, bayes, growth, others)}
+def resampling(_):
+    header("999 replicates", "ours", "R's `boot` and `prcomp`", "ratio", "target")
+    for name, estimator, shape, rank, scale, hidden, target in (
+        ("450 × 25, scaled", ap.fit_projector, (450, 25), 3, True, 0, "6×"),
+        ("500 × 25, 10% gaps, bayes_pca", ap.bayes_pca, (500, 25), 5, False, 0.1, "0.125×"),
+        ("500 × 25, 10% gaps, fit_projector", ap.fit_projector, (500, 25), 5, False, 0.1, "0.083×"),
+    ):
+        x = spiked(*shape, rank)
+        statistic = (
+            f"function(x, i) c(prcomp(x[i, ], rank. = {rank}, scale. = {int(scale)} > 0)$rotation)"
+        )
+        theirs = peers.in_r(
+            f"system.time(boot::boot(x, {statistic}, 999))[[3]]", x, OPENBLAS_NUM_THREADS="1"
+        )[0]
+        x = ap.simulate.missing(x, observed=1 - hidden)
+        race(
+            name, seconds(partial(ap.bootstrap, estimator(x, rank, scale=scale), x)), theirs, target
+        )
+
+
+PARTS = {part.__name__: part for part in (search, plain, prime, bayes, growth, others, resampling)}
 
 if __name__ == "__main__":
     options = arguments(__doc__, data="data", parts=",".join(PARTS))

@@ -25,7 +25,9 @@ def sample_of(
     side = p if isinstance(values, Streamed) else min(n, p)
     if sparse.issparse(values):
         return ProductSample(prepared)
-    if side >= max(LARGE, 25 * rank) and prepared.unit == 1 and not matrices:
+    # Without strengths to try, the p × p one of tall data is the surer bet for a while longer.
+    least = 2 * LARGE if n >= 8 * p and not attenuating else LARGE
+    if side >= max(least, 25 * rank) and prepared.unit == 1 and not matrices:
         sample = ProductSample(prepared)
         if not is_graded(sample.whole.covariances.diagonal, rank):
             return sample

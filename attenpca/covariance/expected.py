@@ -75,12 +75,12 @@ class ExpectedSample(Sample):
         weights = self.prepared.weighting(counts)
         return self._stack(fit_cells(self.observed, weights, self.rank), weights, counts)
 
-    def training(self, counts: Array) -> Stack:
+    def of_folds(self, counts: Array) -> Stack:
         weights = self.prepared.weighting(counts)
         models = [
             (np.arange(len(counts)), refit_alike(self.observed, weights, self.fitted, fold=True))
         ]
-        return self.scaled(self._stack(models, weights, counts))
+        return self._stack(models, weights, counts)
 
     def _stack(
         self, models: Iterable[tuple[Array, Fitted]], weights: Array, counts: Array | None

@@ -14,16 +14,17 @@ from ..linalg.matrix_stack import DenseCovariances
 from ..linalg.pencil import pencil_path
 from ..linalg.shared_frame import SharedFrame
 from ..linalg.subspace import Subspaces
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, slices
 from ..runtime.streams import sum_blocks
 from .sample import FOLDS_A_PASS, HeldOut, Sample, Split, Stack, Visitor
+from .sparse_axes import sparse_axes
 
 # Up to this many columns, one sparse p × p product is quicker than many thin ones.
 MAX_SPARSE_GRAM = 512
 # A dense part stays in cache between its two products.
 PART_CELLS = 2**19
 # In sin Θ: for a fit, for a resample, and for folds, whose errors are alike at every strength.
-EXACT, ROUGH, FOLDED = 3e-7, 1e-3, 1e-2
+EXACT, ROUGH, FOLDED = 3e-7, 1e-3, 3e-3
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,14 @@ class ProductCovariances:
         return self._solved(rank, alpha, ROUGH if rough else EXACT)[0]
 
     def _solved(self, rank: int, alpha: Array, tolerance: float) -> tuple[Array, Array]:
+        if isinstance(self.parts, list) and len(alpha) == 1:
+            shares = self.factors[0] / (self.totals[0] - 1)
+            parts = [(rows.stored, own * shares[c]) for c, rows, own in self.parts if shares[c]]
+            mean, loss = (
+                self.means[0] + self.parts[0][1].offset * self.scale,
+                alpha * self.diagonal[0],
+            )
+            return sparse_axes(parts, self.scale, mean, loss, rank, tolerance)
         frame = self._frame(rank)
         values, coordinates = frame.grow(alpha[:, None], tolerance)
         return coordinates[:, 0] @ frame.vectors, values[:, 0]
@@ -126,7 +135,10 @@ class ProductSample(Sample):
 
     @property
     def folds_at_once(self) -> int:
-        return 1 if self.prepared.scaled else FOLDS_A_PASS
+        values = self.prepared.rows.values
+        # Very sparse rows cost less to read again than a frame for all the folds does to hold.
+        thin = sparse.issparse(values) and values.nnz < 100 * self.prepared.shape[1]
+        return 1 if self.prepared.scaled or thin else FOLDS_A_PASS
 
     def _unscaled_whole(self) -> Stack:
         return replace(self.unscaled(np.ones((1, self.prepared.shape[0]))), counts=None)
@@ -139,7 +151,9 @@ class ProductSample(Sample):
         source, (n, p) = self.prepared.rows, self.prepared.shape
         if sparse.issparse(source.values):
             zeros = source.zeros
-            parts = replace(source, values=zeros.stored).parts(weights, max(n // 4, 1), classes)
+            if classes is None:
+                return [(0, zeros.run(rows), weights[rows]) for rows in slices(n, 1, -(-n // 2))]
+            parts = replace(source, values=zeros.stored).parts(weights, n, classes)
             return parts.map(lambda part: (part[0], replace(zeros, stored=part[1]), part[2]))
         if classes is not None and isinstance(source.values, np.ndarray):
             # Picking rows from a matrix that is stored by column, as R's are, is slow.

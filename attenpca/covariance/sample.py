@@ -188,8 +188,12 @@ class Sample(ABC):
         """Not yet scaled, like the result of ``unscaled``."""
         return self._unscaled_whole()
 
+    def of_folds(self, counts: Array) -> Stack:
+        """As ``unscaled``, for most of the table's own rows, which may start from its solution."""
+        return self.unscaled(counts)
+
     def training(self, counts: Array) -> Stack:
-        return self.scaled(self.unscaled(counts))
+        return self.scaled(self.of_folds(counts))
 
     @property
     def folds_at_once(self) -> int:

@@ -92,6 +92,10 @@ class Block:
     def gap_runs(self) -> Callable[[int], list[tuple[Array, Array]]]:
         return cache(partial(gap_runs, self.mask.dense()))
 
+    @cached_property
+    def observed_runs(self) -> Callable[[int], list[tuple[Array, Array]]]:
+        return cache(partial(gap_runs, 1 - self.mask.dense()))
+
     def take(self, rows: Array) -> "Block":
         mask, values = Factor(self.mask.matrix[rows]), Factor(self.values.matrix[rows])
         return Block(slice(len(rows)), mask, values)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..runtime.arrays import Array
-from .cells import column_counts, rescaled
+from .cells import Factor, column_counts, rescaled
 from .columns import ColumnSummary
 
 
@@ -20,7 +21,13 @@ class ShiftedRows:
     @staticmethod
     def of(values: Any, center: Array, divisor: Array | None) -> "ShiftedRows":
         """A column with no zero may lie far from the origin, so its own entries are centred."""
-        own = np.where(column_counts(values) == values.shape[0], center, 0)
+        own = (
+            np.where(column_counts(values) == values.shape[0], center, 0)
+            if center.any()
+            else center
+        )
+        if divisor is None and not own.any():
+            return ShiftedRows(values, center)
         divisor = np.ones(len(center)) if divisor is None else divisor
         return ShiftedRows(rescaled(values, own, divisor), (center - own) / divisor)
 
@@ -39,20 +46,29 @@ class ShiftedRows:
         return mixtures.T @ self.stored - mixtures.sum(axis=0)[:, None] * self.offset
 
     @property
+    def _squares(self) -> Any:
+        return Factor(self.stored).squares().matrix
+
+    def run(self, rows: slice) -> "ShiftedRows":
+        """Consecutive sparse rows, without a copy."""
+        stored, starts = self.stored, self.stored.indptr[rows.start : rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        arrays = stored.data[entries], stored.indices[entries], starts - starts[0]
+        return ShiftedRows(
+            sparse.csr_array(arrays, (len(starts) - 1, stored.shape[1])), self.offset
+        )
+
+    @property
     def row_squares(self) -> Array:
-        squares = self.stored.power(2).sum(axis=1) - 2 * (self.stored @ self.offset)
+        squares = self._squares @ np.ones(len(self.offset)) - 2 * (self.stored @ self.offset)
         return squares + self.offset @ self.offset
 
     def column_squares(self, weights: Array) -> Array:
-        stored, p = self.stored, len(self.offset)
-        if isinstance(stored, np.ndarray):
-            return weights @ np.square(stored - self.offset)
-        each = np.repeat(weights, np.diff(stored.indptr))
-        squares = np.bincount(
-            stored.indices, each * (stored.data - self.offset[stored.indices]) ** 2, p
-        )
-        zeros = np.maximum(weights.sum() - np.bincount(stored.indices, each, p), 0)
-        return squares + zeros * self.offset**2
+        if isinstance(self.stored, np.ndarray):
+            return weights @ np.square(self.stored - self.offset)
+        # A column that has a zero is never so far from the origin that this loses its digits.
+        cross = 2 * (weights @ self.stored) - weights.sum() * self.offset
+        return np.maximum(weights @ self._squares - cross * self.offset, 0)
 
     def scatter(self, weights: Array) -> Array:
         stored = self.stored
@@ -68,11 +84,16 @@ def summarize_zeros(
     values: Any, weights: Array | None, center: Array | None, scale: bool
 ) -> ColumnSummary:
     weights = np.ones(values.shape[0]) if weights is None else weights
-    low, high = (np.ravel(side(axis=0).toarray()) for side in (values.min, values.max))
-    mean = (
-        np.where(low == high, low, weights @ values / weights.sum()) if center is None else center
+    counts, first = column_counts(values), values[[0]].toarray()[0]
+    first[counts < len(weights)] = 0
+    moved = ShiftedRows.of(values, first, None).stored
+    size = (
+        np.ones(len(weights))
+        @ Factor(moved).like(np.abs(moved.data)).matrix
+        / np.maximum(counts, 1)
     )
-    size = np.maximum(high - mean, mean - low)
+    mean = first + weights @ moved / weights.sum() if center is None else center
+    size = np.maximum(size, np.abs(mean - first))
     if not scale:
         return ColumnSummary(mean, size, None)
     unit = np.where(size > 0, size, 1)

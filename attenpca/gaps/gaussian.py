@@ -2,8 +2,10 @@
 
 With P the inverse covariance, the gaps m have covariance K = P_mm⁻¹ and mean K(Pμ − Px)_m, where x
 is zero in the gaps. The work therefore grows with a row's gaps, not with its observed cells.
+Where the gaps are the more, EM solves for the observed cells instead.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,15 +36,7 @@ class Completed:
     def moments(self, weights: Array) -> Moments:
         """The expected moments under each row of weights, by its own Gaussian or the only one."""
         count, p = len(weights), self.rows.shape[-1]
-        side = _padded_side(p, self.runs)
-        upper = np.zeros(side * side * count)
-        for (rows, columns), covariance in zip(self.runs, self.covariances, strict=True):
-            places = _entries(columns, side)[..., None]
-            places = places if count == 1 else places * count + np.arange(count)
-            np.add.at(upper, places.ravel(), (covariance * weights.T[rows]).ravel())
-        spread = np.moveaxis(upper.reshape(side, side, count)[:p, :p], 2, 0)
-        spread = spread + spread.mT
-        diagonals(spread)[:] /= 2
+        spread = _summed(self.runs, self.covariances, weights, p)
         filled = Moments.of(np.repeat(self.rows, count // len(self.rows), axis=0), weights)
         return Moments(filled.total, filled.sums, filled.products + spread)
 
@@ -71,21 +65,15 @@ class Gaussians:
         """With the gaps' conditional means or, given ``rng``, with a draw of them."""
         (count, p), values = self.means.shape, block.values.dense()
         runs = block.gap_runs(1 << count.bit_length() - 1)
-        side = _padded_side(p, runs)
-        # Padding gets an identity matrix, and so stays apart from the real gaps.
-        padded = np.repeat(np.eye(side)[..., None], count, axis=2)
-        padded[:p, :p] = precisions = np.moveaxis(self.precisions, 0, 2)
+        precisions = np.moveaxis(self.precisions, 0, 2)
         pulls = (values @ precisions.reshape(p, -1)).reshape(len(values), p, count)
         np.subtract((self.precisions @ self.means[..., None])[..., 0].T, pulls, out=pulls)
         if rng is not None:
             # Noise of covariance P, on the gaps and times K, has covariance K.
             pulls += np.moveaxis(rng.standard_normal(values.shape) @ self.whitening, 0, 2)
         done = Completed(block, runs, np.repeat(values[None], count, axis=0), [], [])
-        for rows, columns in runs:
-            cells, real = rows * p + np.minimum(columns, p - 1), columns < p
-            system = padded.reshape(-1, count).take(_entries(columns, side), axis=0)
-            gaps, covariance = packed.solve(system, pulls.reshape(-1, count).take(cells, axis=0))
-            done.rows.reshape(count, -1)[:, cells[real]] = gaps[real].T
+        for cells, system, gaps, covariance in _solved(precisions, pulls, runs):
+            done.rows.reshape(count, -1)[:, cells] = gaps
             done.systems.append(system)
             done.covariances.append(covariance)
         return done
@@ -100,9 +88,61 @@ class Gaussians:
 
     def moments(self, cells: Cells, weights: Array) -> Moments:
         def of_block(block: Block) -> tuple[Moments]:
+            if 2 * block.counts.mean() < cells.shape[1]:
+                return (self._moments_by_observed(block, weights[:, block.rows]),)
             return (self.complete(block).moments(weights[:, block.rows]),)
 
         return sum_blocks(of_block, cells.blocks)[0]
+
+    def _moments_by_observed(self, block: Block, weights: Array) -> Moments:
+        """With W = Σ_oo⁻¹, a row is μ + Σ·W(x − μ), and its gaps have covariance Σ − Σ·W·Σ."""
+        (count, p), covariances = self.means.shape, self.covariances
+        runs, values = block.observed_runs(1 << count.bit_length() - 1), block.values.dense()
+        pulls, inverses = np.zeros((count, *values.shape)), []
+        for cells, _, solution, inverse in _solved(
+            np.moveaxis(covariances, 0, 2), values[..., None] - self.means.T, runs
+        ):
+            pulls.reshape(count, -1)[:, cells] = solution
+            inverses.append(inverse)
+        filled = Moments.of(self.means[:, None] + pulls @ covariances, weights)
+        explained = covariances @ _summed(runs, inverses, weights, p) @ covariances
+        spread = filled.total[:, None, None] * covariances - (explained + explained.mT) / 2
+        return Moments(filled.total, filled.sums, filled.products + spread)
+
+
+def _solved(
+    matrices: Array, right: Array, runs: list[tuple[Array, Array]]
+) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Each row's own part of ``matrices`` (p, p, B), against its part of ``right`` (m, p, B).
+
+    For each run: its cells' flat places, the packed systems, the cells' solutions, the inverses.
+    """
+    p, count = matrices.shape[1:]
+    side = _padded_side(p, runs)
+    # Padding gets an identity matrix, and so stays apart from the real cells.
+    padded = np.repeat(np.eye(side)[..., None], count, axis=2)
+    padded[:p, :p] = matrices
+    for rows, columns in runs:
+        cells, real = rows * p + np.minimum(columns, p - 1), columns < p
+        system = padded.reshape(-1, count).take(_entries(columns, side), axis=0)
+        solution, inverse = packed.solve(system, right.reshape(-1, count).take(cells, axis=0))
+        yield cells[real], system, solution[real].T, inverse
+
+
+def _summed(
+    runs: list[tuple[Array, Array]], matrices: list[Array], weights: Array, p: int
+) -> Array:
+    """The rows' packed matrices, each in its own columns, under each row of weights."""
+    count, side = len(weights), _padded_side(p, runs)
+    upper = np.zeros(side * side * count)
+    for (rows, columns), own in zip(runs, matrices, strict=True):
+        places = _entries(columns, side)[..., None]
+        places = places if count == 1 else places * count + np.arange(count)
+        np.add.at(upper, places.ravel(), (own * weights.T[rows]).ravel())
+    total = np.moveaxis(upper.reshape(side, side, count)[:p, :p], 2, 0)
+    total = total + total.mT
+    diagonals(total)[:] /= 2
+    return total
 
 
 def _padded_side(p: int, runs: list[tuple[Array, Array]]) -> int:

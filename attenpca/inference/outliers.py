@@ -136,7 +136,7 @@ def _held_out(fit: Fit, data: Data) -> tuple[Array, Array]:
             partial(on_all_columns, live=prepared.live, p=rows.shape[1]),
         )
         for fold in np.unique(labels):
-            outcome = search_and_solve(plan, plan.sample.unscaled(1.0 * (labels != fold)[None]))
+            outcome = search_and_solve(plan, plan.sample.of_folds(1.0 * (labels != fold)[None]))
             held, refit = kept[labels == fold], Components.of(outcome, prepared)
             own = outcome.stack.in_units(
                 prepared.rows.standardize(rows[held] * fit.scale + fit.center)[None]

@@ -21,12 +21,16 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
         if _nothing_missed(matrix, values, vectors):
             return values, vectors
     with all_blas_threads(size**3):
-        if size > 24 and 4 * count <= size:
+        if has_quick_subset(size, count):
             found = _leading_subset(matrix, count)
             if found is not None:
                 return found
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def has_quick_subset(size: int, count: int) -> bool:
+    return size > 24 and 4 * count <= size
 
 
 def leading_of_stack(matrices: Array, count: int) -> tuple[Array, Array]:
@@ -117,7 +121,7 @@ def leading_of_operator(
 
     operator = LinearOperator((size, size), lambda v: apply(v.reshape(1, size))[0], dtype=float)
     start = np.random.default_rng(0).standard_normal(size)
-    width = max(3 * count, 20)
+    width = max(2 * count + 2, 20)
     # A tight cluster at the cut needs a wider basis; if even that fails, it is a tie in effect.
     for widen, accuracy in ((1, tolerance), (5, tolerance), (5, 1e-9), (5, 1e-4)):
         options = {"ncv": min(size, widen * width), "tol": accuracy, "maxiter": 100}

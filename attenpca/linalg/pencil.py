@@ -3,7 +3,7 @@
 One full eigendecomposition, at an anchor, serves the grid points around it: in its eigenbasis the
 leading subspace is the graph [I, X(t)] of a power series in the offset t. A point is accepted only
 when the series has converged there and no eigenvalue can have crossed the cut. The others get
-anchors of their own, so the worst case is one decomposition a point.
+anchors of their own, unless anchors reach so few that solving each point is cheaper.
 """
 
 import numpy as np
@@ -11,12 +11,15 @@ from scipy.linalg import lapack
 
 from ..runtime.arrays import Array, diagonals, squared_norms
 from ..runtime.threads import all_blas_threads
+from .eigen import has_quick_subset, leading
 from .subspace import whitened
 
 ORDER = 11
 # The series' tail, as a share of the distance moved. The loss curve's range is proportional to
 # that distance, so an absolute tolerance would be too loose for flat curves.
 TAIL = 2e-3
+# An anchor costs as much as the leading vectors alone at this many points.
+LEAST_REACH = 3
 
 
 def pencil_path(a: Array, e: Array, rank: int, alphas: Array) -> Array:
@@ -41,6 +44,11 @@ def pencil_path(a: Array, e: Array, rank: int, alphas: Array) -> Array:
         done = np.broadcast_to(problems[:, None], points.shape)[reached], points[reached]
         bases[done], pending[done] = spans[reached], False
         reach[problems] = np.maximum(reached.sum(axis=1) + 2, 5)
+        if has_quick_subset(size, rank) and reached.sum() < LEAST_REACH * len(problems):
+            for problem, point in np.argwhere(pending):
+                loss = np.diag(e[problem]) if e.ndim == 2 else e[problem]
+                bases[problem, point] = leading(a[problem] - alphas[point] * loss, rank)[1]
+            break
     return whitened(bases)
 
 

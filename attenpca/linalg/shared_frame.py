@@ -24,9 +24,17 @@ class SharedFrame:
     def __init__(self, apply: Callable[[Array], Array], diagonal: Array, rank: int) -> None:
         (count, p), self.width = diagonal.shape, min(rank + max(6, rank // 3), diagonal.shape[1])
         self.apply, self.diagonal, self.rank = apply, diagonal, rank
-        self.vectors, self.images = np.empty((0, p)), np.empty((count, 0, p))
+        self._room = np.empty((count + 1, 6 * self.width, p))
         self.a = self.e = np.empty((count, 0, 0))
         self._add(orthonormal(np.random.default_rng(0).standard_normal((self.width, p))))
+
+    @property
+    def vectors(self) -> Array:
+        return self._room[0, : self.a.shape[1]]
+
+    @property
+    def images(self) -> Array:
+        return self._room[1:, : self.a.shape[1]]
 
     def grow(self, alphas: Array, tolerance: float, together: bool = False) -> tuple[Array, Array]:
         """Until each subspace is within ``tolerance``; then its eigenvalues and coordinates.
@@ -36,10 +44,8 @@ class SharedFrame:
         """
         rank, p = self.rank, self.diagonal.shape[1]
         for _ in range(MAX_ROUNDS):
-            parts = self.a, self.e, self.images, self.diagonal
-            a, e, images, diagonal = (
-                (part.mean(axis=0)[None] for part in parts) if together else parts
-            )
+            parts = self.a, self.e, self.diagonal
+            a, e, diagonal = (part.mean(axis=0)[None] for part in parts) if together else parts
             pencils = (a[:, None] - alphas[..., None, None] * e[:, None]).reshape(-1, *a.shape[1:])
             values, mix = (
                 part.reshape(*alphas.shape, *part.shape[1:])
@@ -51,7 +57,11 @@ class SharedFrame:
             shifts = (
                 values[..., :followed, None] + alphas[..., None, None] * diagonal[:, None, None]
             )
-            residuals = own @ images[:, None] - shifts * (own @ self.vectors)
+            flat = own.reshape(len(own), -1, own.shape[-1])
+            residuals = flat @ self.images
+            residuals = (residuals.mean(axis=0) if together else residuals).reshape(shifts.shape)
+            shifts *= (flat @ self.vectors).reshape(shifts.shape)
+            residuals -= shifts
             size = np.abs(values[..., :1]) + alphas[..., None] * diagonal.max()
             cut = values[..., [min(rank, self.width - 1)]]
             gaps = np.maximum(values[..., :followed] - cut, LEAST_GAP * np.abs(cut))
@@ -76,10 +86,17 @@ class SharedFrame:
         return values[..., :rank], mix[:, :, :rank]
 
     def _add(self, new: Array) -> None:
-        images = self.apply(new)
-        self.vectors, self.images = np.vstack([self.vectors, new]), np.hstack([self.images, images])
-        self.a = bordered(self.a, images @ self.vectors.T)
-        self.e = bordered(self.e, (new * self.diagonal[:, None]) @ self.vectors.T)
+        old, size = len(self.vectors), len(self.vectors) + len(new)
+        if size > self._room.shape[1]:
+            room, self._room = (
+                self._room,
+                np.empty((len(self._room), size + size // 2, new.shape[1])),
+            )
+            self._room[:, :old] = room[:, :old]
+        self._room[0, old:size], self._room[1:, old:size] = new, self.apply(new)
+        vectors = self._room[0, :size]
+        self.a = bordered(self.a, self._room[1:, old:size] @ vectors.T)
+        self.e = bordered(self.e, (new * self.diagonal[:, None]) @ vectors.T)
 
     def _restart(self, mix: Array) -> None:
         """Keep the present solutions, and the mean problem's next best vectors."""
@@ -87,5 +104,5 @@ class SharedFrame:
         kept = independent(np.vstack([mix.reshape(-1, mix.shape[-1]), further])[None], None, 1e-5)[
             0
         ]
-        self.vectors, self.images = kept @ self.vectors, kept @ self.images
+        self._room[:, : len(kept)] = kept @ self._room[:, : kept.shape[1]]
         self.a, self.e = kept @ self.a @ kept.T, kept @ self.e @ kept.T

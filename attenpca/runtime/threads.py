@@ -97,17 +97,27 @@ def all_blas_threads(work: float) -> Iterator[None]:
             _hold(1)
 
 
-def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Results in order, on as many threads as BLAS was allowed, unless already inside a worker.
+@contextmanager
+def block_pool(wanted: bool, most: int = 8) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A ``map`` on as many threads as BLAS was allowed, unless already inside a worker.
 
     The pool lasts for one call: a longer-lived one would hang in a forked R worker.
     """
-    workers = min(len(items) // 2, _Hold.allowed, 8) if _Hold.holders == 1 else 1
+    workers = min(most, _Hold.allowed, 8) if wanted and _Hold.holders == 1 else 1
     if workers < 2:
-        yield from map(function, items)
+        yield map
         return
     with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(one_blas_thread()(function), items)
+        yield lambda function, items: pool.map(one_blas_thread()(function), items)
+
+
+def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Results in order. Few items are not worth a pool."""
+    if len(items) < 4:
+        yield from map(function, items)
+        return
+    with block_pool(True, len(items) // 2) as run:
+        yield from run(function, items)
 
 
 def join_blocks(

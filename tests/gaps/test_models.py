@@ -9,6 +9,8 @@ import pytest
 from sklearn.datasets import load_iris, load_wine
 
 import attenpca as ap
+from attenpca.data.cells import to_cells
+from attenpca.gaps.gaussian import Gaussians
 from attenpca.linalg import packed
 
 pytestmark = pytest.mark.filterwarnings("ignore:The data supports")
@@ -261,3 +263,13 @@ def test_exactly_collinear_columns_are_filled_exactly(rng):
     fit = ap.bayes_pca(x, 2)
     assert fit.converged and oracles.cell_error(ap.impute(fit, x), truth) < 1e-4
     assert oracles.cell_error(ap.impute(fit, x, draws=1)[0], truth) < 1e-3
+
+
+def test_expected_moments_are_the_same_from_the_observed_cells(rng):
+    x, weights = oracles.hide(rng, rng.normal(size=(300, 30)), 0.7), rng.random((2, 300))
+    x[0] = np.nan
+    roots, cells = rng.normal(size=(2, 30, 40)), to_cells(x)
+    models = Gaussians(rng.normal(size=(2, 30)), roots @ roots.mT)
+    quick, plain = models.moments(cells, weights), models.complete(cells.blocks[0]).moments(weights)
+    np.testing.assert_allclose(quick.products, plain.products, atol=1e-6)
+    np.testing.assert_allclose(quick.sums, plain.sums, atol=1e-8)

@@ -82,3 +82,15 @@ def test_parallel_analysis_draws_the_correlations_eigenvalues(rng):
     np.testing.assert_allclose(
         choice.thresholds, np.quantile(chance, 0.95, axis=0)[::-1], rtol=0.02
     )
+
+
+@pytest.mark.parametrize(("n", "p"), [(1500, 12), (80, 200)])
+def test_large_complete_data_gets_the_rank_and_curve_of_the_general_way(rng, n, p):
+    x = rng.normal(size=(n, 3)) @ rng.normal(size=(3, p)) + rng.normal(size=(n, p)) * rng.uniform(
+        0.3, 2, p
+    )
+    holed = x.copy()
+    holed[0, 0] = np.nan
+    quick, general = ap.choose_rank(x, max_rank=4), ap.choose_rank(holed, max_rank=4)
+    assert quick.rank == general.rank == 3
+    np.testing.assert_allclose(quick.loss[[0, 3, 4]], general.loss[[0, 3, 4]], rtol=0.03)
