@@ -37,7 +37,7 @@ from .theory.monte_carlo import SimulatedRisk
 from .theory.risk import Risk, theoretical_risk
 from .theory.synthetic import Spiked
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 register_former_modules(RECORDS | {"Table": Table})
 

@@ -18,7 +18,7 @@ load_matrix <- function(file) {
   matrix(numbers[-(1:2)], numbers[1])
 }
 
-cases <- utils::read.delim(quote = "", file.path(folder, "cases.tsv"), quote = "")
+cases <- utils::read.delim(file.path(folder, "cases.tsv"), quote = "")
 times <- numeric(nrow(cases))
 for (index in seq_along(times)) {
   x <- load_matrix(file.path(folder, cases$data[index]))

@@ -8,6 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -162,6 +163,7 @@ def incremental(frame):
 
 JOBS = {
     "IncrementalPCA": incremental,
+    "reading alone": lambda frame: dask.compute(*map(dask.delayed(len), frame.to_delayed())),
     "fit_projector, α = 0": partial(ap.fit_projector, rank=5, alpha=0),
     "fit_projector": partial(ap.fit_projector, rank=5),
     "bayes_pca": partial(ap.bayes_pca, rank=5),

@@ -257,6 +257,8 @@ def to_cells(entries: Any) -> Cells:
 
 def _dense_block(values: Array, rows: slice) -> Block:
     observed = values == values
+    if observed.all():
+        return Block(rows, Factor(np.ones(values.shape)), Factor(values))
     return Block(rows, Factor(observed.astype(np.float64)), Factor(np.where(observed, values, 0.0)))
 
 

@@ -55,18 +55,18 @@ def refit_alike(observed: Observed, weights: Array, whole: Fitted, fold: bool = 
     return sweep_until_settled(cells, columns, weights, whole.models, final_tolerance(columns))
 
 
-def predictor_of(fitted: Fitted, observed: Observed, weights: Array) -> Predictor:
+def predictor_of(fitted: Fitted, weights: Array) -> Predictor:
     """Of the model for one weighting, (1, n), without the groups that refine a prediction."""
     if isinstance(fitted, Solution):
         return FactorPredictor(fitted.models)
-    models, counts = fitted.models, observed.columns(weights).counts[0]
+    models, counts = fitted.models, fitted.counts[0]
     return FullPredictor(
         FullModel(models.means[0], models.covariances[0], counts, float(weights.sum()))
     )
 
 
 def best_predictor(fitted: Fitted, observed: Observed, weights: Array) -> Predictor:
-    predictor = predictor_of(fitted, observed, weights)
+    predictor = predictor_of(fitted, weights)
     if isinstance(predictor, FullPredictor):
         return with_groups(predictor, observed.cells, weights[0])
     return predictor

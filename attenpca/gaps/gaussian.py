@@ -65,13 +65,15 @@ class Gaussians:
         """With the gaps' conditional means or, given ``rng``, with a draw of them."""
         (count, p), values = self.means.shape, block.values.dense()
         runs = block.gap_runs(1 << count.bit_length() - 1)
+        done = Completed(block, runs, np.repeat(values[None], count, axis=0), [], [])
+        if not runs:
+            return done
         precisions = np.moveaxis(self.precisions, 0, 2)
         pulls = (values @ precisions.reshape(p, -1)).reshape(len(values), p, count)
         np.subtract((self.precisions @ self.means[..., None])[..., 0].T, pulls, out=pulls)
         if rng is not None:
             # Noise of covariance P, on the gaps and times K, has covariance K.
             pulls += np.moveaxis(rng.standard_normal(values.shape) @ self.whitening, 0, 2)
-        done = Completed(block, runs, np.repeat(values[None], count, axis=0), [], [])
         for cells, system, gaps, covariance in _solved(precisions, pulls, runs):
             done.rows.reshape(count, -1)[:, cells] = gaps
             done.systems.append(system)

@@ -22,10 +22,14 @@ LONGEST_LEAP = 30
 
 @dataclass(frozen=True)
 class FullSolution:
-    """The fitted ``models``, and the rows' expected ``moments``, which have no ridge."""
+    """The fitted ``models``, and the rows' expected ``moments``, which have no ridge.
+
+    ``counts`` are each column's observed cells.
+    """
 
     models: Gaussians
     moments: Moments
+    counts: Array
     n_iter: Array
     converged: Array
 
@@ -58,7 +62,9 @@ def fit_full(
         models = start.take(np.zeros(count, dtype=int))
     moments = Moments(columns.rows[:, 0], np.empty((count, p)), np.empty((count, p, p)))
     found = Gaussians(np.empty((count, p)), np.empty((count, p, p)))
-    result = FullSolution(found, moments, np.zeros(count, dtype=int), np.zeros(count, dtype=bool))
+    result = FullSolution(
+        found, moments, columns.counts, np.zeros(count, dtype=int), np.zeros(count, dtype=bool)
+    )
     active, trail, complete = np.arange(count), [models], (cells.row_counts == p).all()
     for step in range(1, 3 * MAX_CYCLES + 1):
         # With no gaps, what is expected does not depend on the model.

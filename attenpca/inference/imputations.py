@@ -84,7 +84,7 @@ def _reweighted(
     """The model under Dirichlet weights on the rows, which is the Bayesian bootstrap."""
     drawn = weights * rng.standard_exponential(weights.shape)
     drawn *= weights.sum() / drawn.sum()
-    predictor = predictor_of(refit_alike(observed, drawn, whole), observed, drawn)
+    predictor = predictor_of(refit_alike(observed, drawn, whole), drawn)
     if isinstance(predictor, FullPredictor):
         return predictor
     # Reweighting a few cells cannot show how little they say.

@@ -31,7 +31,7 @@ class Folding:
         order = rng.permutation(len(sizes))
         # Dealing the largest first keeps the folds level.
         order = order[np.argsort(-sizes[order], kind="stable")]
-        labels = np.empty(len(sizes), dtype=np.intp)
+        labels = np.empty(len(sizes), dtype=np.int8 if self.folds < 127 else np.intp)
         labels[order] = np.arange(len(sizes)) % self.folds
         return labels if self.groups is None else labels[self.groups]
 

@@ -81,7 +81,7 @@ class Holdout:
         """For the table as it is."""
         sample, prepared = plan.sample, plan.sample.prepared
         if self.validation is None:
-            ones = np.ones((1, prepared.shape[0]))
+            ones = np.broadcast_to(1.0, (1, prepared.shape[0]))
             return cross_validate(plan, ones, self._labels(prepared)[None], False)
         values = with_nan(self.validation.values)
         values = values[~np.isnan(values).all(axis=1)]

@@ -36,8 +36,8 @@
 cells are filled with their conditional mean. By default, the fitted rows; \code{residuals()} then
 looks for them where the fit's call found them.}
 
-\item{absent}{For sparse \code{newdata}, whether its absent entries are \code{"zero"} or \code{"missing"}, unless
-the fit already knows.}
+\item{absent}{For sparse \code{newdata}, whether its absent entries are \code{"zero"} or \code{"missing"},
+unless the fit already knows.}
 
 \item{evaluate}{If \code{FALSE}, return the new call.}
 }
@@ -48,9 +48,9 @@ units; and \code{residuals()} the rows less that.
 \description{
 A fit is a plain list, which survives \code{\link[=saveRDS]{saveRDS()}}. It has \code{\link[=prcomp]{prcomp()}}'s \code{rotation}, \code{x}, \code{sdev},
 \code{center} and \code{scale}, as with \code{rank. = rank}: the squares of \code{sdev} add up to the total variance.
-It also has \code{variances}, \code{variance_shares} (of the
-data's whole variance), \code{total_variance}, \code{alpha}, \code{window}, \code{path} (the curve that was
-searched), \code{method}, \code{converged}, \code{n_iter}, \code{noise_variance}, \code{row_loss}, \code{weights}, \code{settings}
+It also has \code{variances}, \code{variance_shares} (of the data's whole variance), \code{total_variance},
+\code{alpha}, \code{window}, \code{path} (the candidates that were searched, and their weights in a blend),
+\code{method}, \code{converged}, \code{n_iter}, \code{noise_variance}, \code{row_loss}, \code{weights}, \code{settings}
 and \code{notes}.
 }
 \examples{

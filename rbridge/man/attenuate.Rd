@@ -20,8 +20,8 @@ masked_linear_map(cov, rank, mask_rate)
 
 \item{alpha}{The strength, from 0 to 1; below 1/2 to have a mask rate.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
-Those that are never observed stay blank.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. Pooling takes up to 4096
+columns. Those that are never observed stay blank.}
 
 \item{window}{The standard deviation, in columns, of the pooling weights.}
 

@@ -35,14 +35,14 @@ gain_interval(
 
 \item{n_fit}{The rows fitted in each repeat; by default, half of those in \code{x}.}
 
-\item{methods}{Names from \code{"pca"}, \code{"direct"}, \code{"mask"}, \code{"pooled"}, \code{"correlation"},
+\item{methods}{Names from \code{"pca"}, \code{"direct"}, \code{"mask"}, \code{"blend"}, \code{"pooled"}, \code{"correlation"},
 \code{"hetero"}, \code{"masked_coordinate"}, \code{"masked_block"} and \code{"bayes"}; or a named list of such
 names and of functions \code{f(x, rank)} that return a fit. \code{"pca"} is added if absent.}
 
 \item{repeats}{The number of draws.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
-Those that are never observed stay blank.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. Pooling takes up to 4096
+columns. Those that are never observed stay blank.}
 
 \item{groups}{A label for each row. No group is both fitted and scored.}
 

@@ -72,8 +72,8 @@ attenuation does nothing, and \code{alpha} is reported as 0.}
 
 \item{block}{Columns are masked in runs of this length or, with a layout, in tiles of this side.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
-Those that are never observed stay blank.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. Pooling takes up to 4096
+columns. Those that are never observed stay blank.}
 
 \item{folds}{A number of folds, or a fold label for each row.}
 

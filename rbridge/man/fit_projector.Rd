@@ -34,12 +34,13 @@ fit_projector(
 \item{alpha}{\code{"cv"} searches the path in steps of 0.05; a grid searches its values and 0; a
 number is used as it is, and 0 is PCA.}
 
-\item{path}{\code{"direct"} allows \code{alpha} up to 1; \code{"mask"} allows it below 1/2.}
+\item{path}{\code{"direct"} allows \code{alpha} up to 1; \code{"mask"} allows it below 1/2. \code{"blend"} mixes
+attenuation of the diagonal, of rows and of correlations, by their held-out loss.}
 
-\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. At most 4096 columns.
-Those that are never observed stay blank.}
+\item{layout}{The columns' shape, as for \code{dim}: 256, or \code{c(8, 8)}. Pooling takes up to 4096
+columns. Those that are never observed stay blank.}
 
-\item{window}{With a layout, a fixed pooling width; searched when \code{NULL}.}
+\item{window}{With a layout, a fixed pooling width. Given this or \code{alpha}, the fit only pools.}
 
 \item{folds}{A number of folds, or a fold label for each row.}
 
@@ -69,7 +70,8 @@ A list of class \code{c("attenpca", "prcomp", "PCA")}; see \link{attenpca-method
 \description{
 Finds the leading eigenvectors of \code{S - alpha * diag(S)} (Sun 2026), choosing \code{alpha} by the
 reconstruction loss on held-out rows. With missing cells, \code{S} is the expected covariance of
-\code{\link[=bayes_pca]{bayes_pca()}}. With a \code{layout}, the search also tries neighbour pooling, which is our extension.
+\code{\link[=bayes_pca]{bayes_pca()}}. With a \code{layout}, the search blends smoothing, row attenuation and neighbour
+pooling, which is our extension. The fit's print and \code{\link[=path_table]{path_table()}} say what it blended.
 }
 \examples{
 fit <- fit_projector(airquality[, 1:4], 2)

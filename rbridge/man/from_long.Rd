@@ -20,8 +20,8 @@ from_long(
 \item{dense}{If \code{TRUE}, return a matrix with \code{NA}, which \code{\link[=fit_projector]{fit_projector()}} also takes.}
 }
 \value{
-A sparse matrix whose stored entries are the observed cells. Numbers, dates and
-factors are sorted, and text stays in order of first appearance. A cell given twice is an error.
+A sparse matrix whose stored entries are the observed cells. Numbers, dates and factors
+are sorted, and text stays in order of first appearance. A cell given twice is an error.
 }
 \description{
 Data from a long table

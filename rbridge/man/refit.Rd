@@ -13,7 +13,7 @@ refit(fit, x, ..., retune = TRUE)
 
 \item{...}{Options of the estimator to change. A weighted fit needs \code{weights} again.}
 
-\item{retune}{If \code{FALSE}, hold the strength, window or mask rate that the fit chose.}
+\item{retune}{If \code{FALSE}, hold the strength, window, blend or mask rate that the fit chose.}
 }
 \value{
 A fit.

@@ -23,8 +23,8 @@ looks for them where the fit's call found them.}
 
 \item{...}{Not used.}
 
-\item{absent}{For sparse \code{newdata}, whether its absent entries are \code{"zero"} or \code{"missing"}, unless
-the fit already knows.}
+\item{absent}{For sparse \code{newdata}, whether its absent entries are \code{"zero"} or \code{"missing"},
+unless the fit already knows.}
 }
 \value{
 A list of \code{loadings} (for a scaled fit, correlations or standardised regression

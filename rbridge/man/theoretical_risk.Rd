@@ -35,7 +35,8 @@ simulate_risk(
 
 \item{alpha}{A strength or a grid; by default, the path in steps of 0.05.}
 
-\item{path}{\code{"direct"} allows \code{alpha} up to 1; \code{"mask"} allows it below 1/2.}
+\item{path}{\code{"direct"} allows \code{alpha} up to 1; \code{"mask"} allows it below 1/2. \code{"blend"} mixes
+attenuation of the diagonal, of rows and of correlations, by their held-out loss.}
 
 \item{known_mean}{If \code{FALSE}, the mean is estimated.}
 
