@@ -46,8 +46,8 @@ class Cell:
             return ap.prime_pca(x, rank, accelerate=True)
         if self.fit == "scaled":
             return ap.fit_projector(x, rank, scale=True)
-        if self.fit.startswith("pooled"):
-            fixed = {"alpha": 0.7, "window": 3} if self.fit != "pooled" else {}
+        if self.fit in ("blend", "pooled, fixed"):
+            fixed = {"alpha": 0.7, "window": 3} if self.fit != "blend" else {}
             return ap.fit_projector(x, rank, layout=self.p, rng=rng, **fixed)
         return ap.fit_projector(
             x, rank, alpha="cv" if self.fit == "cv" else float(self.fit), rng=rng
@@ -73,7 +73,7 @@ GROUPS = {
     ]
     + [Cell(*design, "gaussian", True, fit) for design in SMALL for fit in ("cv", "0.5")],
     "other": [
-        Cell(*DESIGNS[0], fit="pooled"),
+        Cell(*DESIGNS[0], fit="blend"),
         Cell(*DESIGNS[0], fit="pooled, fixed"),
         Cell(*DESIGNS[1], fit="pooled, fixed"),
         Cell(*DESIGNS[1], missing=True, fit="bayes"),

@@ -48,7 +48,10 @@ def leading_of_rows(rows: Array, count: int) -> Array:
     wide = len(rows) < rows.shape[1]
     with all_blas_threads(rows.size * min(rows.shape)):
         gram = rows @ rows.T if wide else rows.T @ rows
-    vectors = leading(gram, count)[1]
+    values, vectors = leading(gram, count)
+    if values[-1] < 1e-7 * values[0] and min(rows.shape) <= 512:
+        # Squaring has cost the last ones their digits.
+        return np.linalg.svd(rows, full_matrices=False)[2][:count]
     return orthonormal(vectors @ rows) if wide else vectors
 
 

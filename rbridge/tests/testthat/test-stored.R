@@ -13,7 +13,7 @@ test_that("stored fits go on to further work", {
     fit <- saved$results[[name]]
     x <- stored_data[[sub("[.].*", "", name)]]
     suppressWarnings({
-      expect_equal(refit(fit, x)$method, fit$method)
+      expect_equal(refit(fit, x)$method, sub("pooled", "blend", fit$method))
       expect_length(bootstrap_pca(fit, x, 5, retune = FALSE)$angles, 5)
     })
     expect_false(anyNA(impute_pca(fit, x, draws = 2)[[2]]))
