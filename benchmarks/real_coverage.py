@@ -202,6 +202,8 @@ def wide_trial(draw, truth, scale, seed):
         inside[0][top].mean(),
         inside[1].all(),
         np.mean((joint.upper - joint.lower) / (each.upper - each.lower)),
+        each.identified[0],
+        each.identified[0] and inside[1].all(),
     )
 
 
@@ -224,19 +226,28 @@ def wide_populations(folder, scale):
 
 
 def simultaneous(options):
-    header("20 × 2000", "ten largest, pointwise", "all at once", "width over pointwise")
+    header(
+        "20 × 2000",
+        "ten largest, pointwise",
+        "all at once",
+        "width over pointwise",
+        "identified",
+        "all at once, of those",
+    )
     with workers() as pool:
         for scale in (False, True):
             for name, draw, truth in wide_populations(options.data, scale):
                 trials = pool.map(
                     partial(wide_trial, draw, truth, scale), range(options.sets), chunksize=25
                 )
-                top, joint, width = np.mean(list(trials), axis=0)
+                top, joint, width, known, both = np.mean(list(trials), axis=0)
                 row(
                     name + ", scaled" * scale,
                     f"{100 * top:.0f}",
                     f"{100 * joint:.1f}",
                     f"{width:.2f}",
+                    f"{100 * known:.0f}",
+                    f"{100 * both / known:.1f}" if known > 0.25 else "-",
                 )
 
 

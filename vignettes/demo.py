@@ -16,7 +16,7 @@ print("\nSquared error per year on the 41 later years:")
 for name, other in {
     "PCA": ap.fit_projector(train, 3, alpha=0),
     "attenuated": fit,
-    "pooled over months": ap.fit_projector(train, 3, layout=12),
+    "blended over months": ap.fit_projector(train, 3, layout=12),
 }.items():
     print(f"  {name:<20}{np.mean(ap.reconstruction_loss(other, test)):.3f}")
 

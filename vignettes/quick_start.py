@@ -14,7 +14,7 @@ import attenpca as ap
 # A row is a country and a column is a year. Some cells are missing, and a few rows are empty.
 rates = fertility.load_pandas().data.set_index("Country Name").loc[:, "1960":"2011"]
 
-# The years have an order, so the search may pool neighbours. Thirty countries are a small sample.
+# The years have an order, so the search may smooth and pool. Thirty countries are a small sample.
 few = rates.sample(30, random_state=0)
 fit = ap.fit_projector(few, 2, layout=52)
 print(fit)

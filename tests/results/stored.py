@@ -13,7 +13,7 @@ from scipy import sparse
 
 import attenpca as ap
 from attenpca import baselines, frames, report
-from attenpca.sklearn import AttenuatedPCA, BayesPCA, PrimePCA
+from attenpca.sklearn import AttenuatedPCA, BayesImputer, BayesPCA, PrimePCA
 
 FOLDER = Path(__file__).parent / "saved"
 NAMES = ("a", "b", "c", "d", "e", "f")
@@ -49,7 +49,13 @@ def make_results(data):
     boot = ap.bootstrap(results["searched complete"], x, n_resamples=20)
     comparison = ap.compare(x, 2, repeats=5)
     cells = np.nonzero(holed == holed)
+    rotation = ap.rotate(results["bayes holed"], "promax")
     return results | {
+        "rotation": rotation,
+        "rotated bootstrap": ap.bootstrap(rotation, holed, n_resamples=20),
+        "outliers": ap.outliers(results["scaled complete"], x),
+        "parallel": ap.choose_rank(holed, method="parallel"),
+        "BayesImputer": BayesImputer().fit(holed),
         "bootstrap": boot,
         "bootstrap with gaps": ap.bootstrap(results["bayes holed"], holed, n_resamples=20),
         "interval": ap.confint(boot),
@@ -91,6 +97,10 @@ def answers(result, data):
         return {what: plain(ap.confint(result, what)) for what in whats}
     if isinstance(result, ap.Comparison):
         return frames.gain_table(result).to_dict(as_series=False)
+    if isinstance(result, ap.Rotation):
+        return {"scores": ap.transform(result, new)}
+    if isinstance(result, BayesImputer):
+        return {"filled": result.transform(new)}
     if hasattr(result, "transform"):
         scores = result.transform(new)
         return {"scores": scores, "rows": result.inverse_transform(scores)}
@@ -101,9 +111,11 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ap.AttenpcaWarning)
     data = make_data()
     results = make_results(data)
+    pickles = {name: pickle.dumps(result) for name, result in results.items()}
+    results = {name: pickle.loads(each) for name, each in pickles.items()}
     saved = {
         "data": data,
-        "results": {name: pickle.dumps(result) for name, result in results.items()},
+        "results": pickles,
         "contents": {
             name: plain(getattr(result, "fit_", result)) for name, result in results.items()
         },

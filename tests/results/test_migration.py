@@ -8,8 +8,9 @@ import stored
 
 import attenpca as ap
 
-SAVED = pickle.loads((stored.FOLDER / "format_1.pickle").read_bytes())
-FITS = [name for name in SAVED["results"] if name.endswith(("complete", "holed"))]
+FORMATS = {file.stem: pickle.loads(file.read_bytes()) for file in sorted(stored.FOLDER.iterdir())}
+RESULTS = [(version, name) for version, saved in FORMATS.items() for name in saved["results"]]
+FITS = [(version, name) for version, name in RESULTS if name.endswith(("complete", "holed"))]
 
 
 def assert_holds(found, expected, where):
@@ -29,23 +30,25 @@ def assert_holds(found, expected, where):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.filterwarnings("ignore::attenpca.AttenpcaWarning")
-@pytest.mark.parametrize("name", SAVED["results"])
-def test_stored_results_keep_their_contents_and_answers(name):
-    opened = pickle.loads(SAVED["results"][name])
+@pytest.mark.parametrize(("version", "name"), RESULTS)
+def test_stored_results_keep_their_contents_and_answers(version, name):
+    saved = FORMATS[version]
+    opened = pickle.loads(saved["results"][name])
     for result in (opened, pickle.loads(pickle.dumps(opened))):
         contents = stored.plain(getattr(result, "fit_", result))
         # A transformer that is saved anew leaves its training rows behind.
         if result is opened or not hasattr(result, "fit_"):
-            assert_holds(contents, SAVED["contents"][name], name)
-        assert_holds(stored.answers(result, SAVED["data"]), SAVED["answers"][name], name)
+            assert_holds(contents, saved["contents"][name], name)
+        assert_holds(stored.answers(result, saved["data"]), saved["answers"][name], name)
 
 
 @pytest.mark.filterwarnings("ignore::attenpca.AttenpcaWarning")
-@pytest.mark.parametrize("name", FITS)
-def test_stored_fits_go_on_to_further_work(name):
-    fit, x = pickle.loads(SAVED["results"][name]), SAVED["data"][name.split()[1]]
+@pytest.mark.parametrize(("version", "name"), FITS)
+def test_stored_fits_go_on_to_further_work(version, name):
+    saved = FORMATS[version]
+    fit, x = pickle.loads(saved["results"][name]), saved["data"][name.split()[1]]
     assert ap.refit(fit, x).method == fit.method.replace("pooled", "blend")
     assert ap.bootstrap(fit, x, n_resamples=5, retune=False).replicates.variances.shape == (5, 2)
-    for rows in (x, SAVED["data"]["new"]):
+    for rows in (x, saved["data"]["new"]):
         draws = ap.impute(fit, rows, draws=2)
         assert np.array_equal(draws[0] != draws[1], np.isnan(rows))

@@ -24,6 +24,7 @@ make_stored_results <- function() {
     environment(results[[name]]$terms) <- globalenv()
   }
   boot <- bootstrap_pca(results$complete.searched, x, n_resamples = 20)
+  rotation <- rotate_pca(results$holed.searched, "promax")
   recipe <- local(envir = new.env(parent = globalenv()), {
     start <- recipes::recipe(~., data = datasets::airquality[1:30, 1:4])
     recipes::prep(step_attenpca(start, recipes::all_predictors(), options = list(scale = TRUE)))
@@ -34,7 +35,10 @@ make_stored_results <- function() {
     comparison = compare_pca(x, 1, repeats = 5), gain = gain_interval(4:7, c(3.5, 4.8, 5.1, 6.4)),
     rank = choose_rank(holed, scale = TRUE), risk = theoretical_risk(stats::cov(x), 1, 500),
     simulated_risk = simulate_risk(stats::cov(x), 1, 50, repeats = 5),
-    spiked = simulate_spiked(5, 4), recipe = recipe
+    spiked = simulate_spiked(5, 4), recipe = recipe, rotation = rotation,
+    rotated_bootstrap = bootstrap_pca(rotation, holed, 20),
+    outliers = outliers_pca(results$complete.scaled, x),
+    parallel = choose_rank(holed, method = "parallel")
   ))
 }
 
@@ -50,6 +54,8 @@ stored_answers <- function(result, name) {
       c("loadings", "variances", "variance_shares", "angle"),
       function(what) interval_table(confint(result, what))
     ),
+    attenpca_rotation = list(predict(result, new), report_table(result)),
+    attenpca_outliers = outlier_table(result),
     attenpca_interval = interval_table(result),
     attenpca_comparison = gain_table(result),
     attenpca_rank_choice = rank_table(result),
