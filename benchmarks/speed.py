@@ -136,6 +136,7 @@ def bayes(_):
         "ratio",
         "target",
         "its penalty, iterations",
+        "its loss over ours",
     )
     truth = ap.simulate.spiked()
     designs = {
@@ -149,15 +150,16 @@ def bayes(_):
     designs["100,000 × 2,000, 5 million cells, rank 10"] = sparse_design(100_000)
     for name, (x, loadings) in designs.items():
         rank, entries = loadings.shape[1], x.tocoo()
-        goal = 1.02 * ap.sin_theta(ap.bayes_pca(x, rank), loadings)
-        reached = []
+        ours, tried = ap.sin_theta(ap.bayes_pca(x, rank), loadings), {}
         for penalty in (0.3, 1, 3, 10):
-            for iterations in range(1, min([30, *(count for count, _ in reached)]) + 1):
+            for iterations in (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20):
                 model = peers.cmfrec_fit(entries, rank, penalty, iterations)
-                if ap.sin_theta(model.B_, loadings) <= goal:
-                    reached.append((iterations, penalty))
+                tried[iterations, penalty] = ap.sin_theta(model.B_, loadings)
+                if tried[iterations, penalty] <= 1.02 * ours:
                     break
-        iterations, penalty = min(reached)
+        # Where it never reaches our loss, it need only come as near to its own best.
+        goal = 1.02 * (ours if min(tried.values()) <= 1.02 * ours else min(tried.values()))
+        iterations, penalty = min(setting for setting, loss in tried.items() if loss <= goal)
         theirs = seconds(partial(peers.cmfrec_fit, entries, rank, penalty, iterations))
         race(
             name,
@@ -165,6 +167,7 @@ def bayes(_):
             theirs,
             "2×",
             f"{penalty}, {iterations}",
+            f"{tried[iterations, penalty] / ours:.2f}",
         )
 
 

@@ -85,7 +85,7 @@ class ProductCovariances:
     def project(self, vectors: Array) -> Array:
         return self.times(vectors) @ vectors.mT
 
-    def outside(self, basis: Array) -> None:
+    def outside(self, basis: Array, scores: Array) -> None:
         return None
 
     def principal(self, rank: int) -> tuple[Array, Array]:

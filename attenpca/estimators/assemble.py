@@ -65,12 +65,12 @@ def fit_plan(
     else:
         scores, row_loss = prepared.rows.project(basis)
         fields["model"] = _kept_covariance(prepared, stack)
+    outside = stack.covariances.outside(basis, scores)
     if unit != 1:
         scores, row_loss = scores * unit, row_loss * unit * unit
     is_pca = (
         plan.is_pca[outcome.chosen[0]] if outcome.weights is None else outcome.weights[0, 0] == 1
     )
-    outside = stack.covariances.outside(basis)
     fit = Fit(
         loadings=everywhere(basis).T,
         scores=_on_all_rows(prepared, scores),

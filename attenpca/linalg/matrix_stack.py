@@ -49,7 +49,7 @@ class DenseCovariances:
         """V S Vᵀ, for sets of vectors indexed by problem first."""
         return self.times(vectors) @ vectors.mT
 
-    def outside(self, basis: Array) -> Array | None:
+    def outside(self, basis: Array, scores: Array) -> Array | None:
         """A small matrix whose eigenvalues are the first problem's variances outside a basis."""
         if basis.shape[1] > MAX_SPECTRUM:
             return None

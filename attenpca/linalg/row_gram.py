@@ -84,12 +84,14 @@ class WeightedRows:
         image = self.to_columns(sketch[..., :n] * self.roots)
         return image if self.extra is None else image + sketch[..., n:]
 
-    def outside(self, basis: Array) -> Array | None:
+    def outside(self, basis: Array, scores: Array) -> Array | None:
         """A small matrix whose eigenvalues are centred rows' variances outside a basis."""
         if self.extra is not None or self.center or len(self.z) > MAX_SPECTRUM:
             return None
-        scores = self.z @ basis.T
-        return (self.gram - scores @ scores.T) * self.roots[0] * self.roots[0].T
+        rest = scores @ -scores.T
+        rest += self.gram
+        rest *= self.roots[0] * self.roots[0].T
+        return rest
 
     def project(self, vectors: Array) -> Array:
         """V S Vᵀ, for sets of vectors indexed by problem first."""

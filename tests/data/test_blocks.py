@@ -37,6 +37,7 @@ OPTIONS = [
     (ap.fit_projector, {"alpha": 0, "scale": True}),
     (ap.fit_projector, {"center": False, "weights": np.arange(1500) % 4}),
     (ap.fit_projector, {"layout": 12}),
+    (ap.fit_projector, {"path": "blend", "scale": True, "weights": 2.0 ** (np.arange(1500) % 13)}),
     (ap.bayes_pca, {"scale": True}),
 ]
 

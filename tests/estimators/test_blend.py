@@ -89,12 +89,23 @@ def test_row_attenuation_tames_heavy_rows():
     assert removed(draw, SMOOTH, 2, path="blend") > 0.25
 
 
-def test_the_standard_error_keeps_noise_out_of_the_blend():
-    cov = np.cov(oracles.spiked(np.random.default_rng(0), 2000, 30, [9, 6]).T)
-    fits = [
-        ap.fit_projector(ap.simulate.sample(cov, 25, rng=seed), 2, layout=30) for seed in range(20)
-    ]
-    assert np.mean([fit.path.weight[0] for fit in fits]) > 0.45
+@pytest.mark.parametrize("unordered", [True, False])
+def test_weights_are_the_cautious_wins_under_dirichlet_weights(rng, unordered):
+    """Where the order means nothing the caution is whole, and where it helps, that fades."""
+    x, folds = ap.simulate.sample(SMOOTH, 60, rng=3), np.arange(60) % 5
+    x, layout = (oracles.spiked(rng, 60, 30, [3, 2]) if unordered else x), (30,)
+    path = ap.fit_projector(x, 3, layout=layout, path="blend", folds=folds).path
+    kept = []
+    for fold in range(5):
+        train, held = x[folds != fold], x[folds == fold] - x[folds != fold].mean(axis=0)
+        bases = [literal(train, 3, Recipe(*steps), layout) for steps in path.recipes]
+        kept.append(((held @ np.array(bases)) ** 2).sum(axis=2))
+    changes = np.hstack(kept)[0] - np.hstack(kept)
+    se = changes.std(axis=1, ddof=1) / np.sqrt(60)
+    caution = (1.5 / max((-changes.mean(axis=1)[1:] / se[1:]).max(), 1.5)) ** 2
+    drawn = changes @ rng.dirichlet(np.ones(60), 20_000).T + caution * se[:, None]
+    wins = np.bincount(drawn.argmin(axis=0), minlength=len(se)) / 20_000
+    np.testing.assert_allclose(path.weight, wins, atol=0.06)
 
 
 def test_a_blend_is_held_and_says_what_it_is(rng):

@@ -55,3 +55,15 @@ def test_long_tails_move_the_cutoff_and_gross_outliers_do_not(rng):
     assert np.mean(found.orthogonal_distance > found.orthogonal_cutoff) < 0.035
     x[:200] += 6 * rng.normal(size=(200, 12))
     assert ap.outliers(ap.refit(fit, x), x).orthogonal_cutoff < 1.2 * found.orthogonal_cutoff
+
+
+def test_a_row_with_gaps_is_as_far_as_a_whole_one(rng):
+    x = oracles.spiked(rng, 1000, 60, [9])
+    fit = ap.fit_projector(x[:500], 1, alpha=0)
+    whole, half = (
+        np.mean(
+            ap.outliers(fit, x[:500], new=oracles.hide(rng, x[500:], share)).orthogonal_distance
+        )
+        for share in (0, 0.5)
+    )
+    assert half == pytest.approx(whole, rel=0.03)

@@ -78,3 +78,15 @@ def test_one_component_has_nothing_to_turn():
         np.testing.assert_allclose(
             np.abs(ap.rotate(fit, method).loadings), np.abs(fit.correlations)
         )
+
+
+def test_intervals_lean_against_the_bias_of_small_samples():
+    """Three components fit 25 rows better than they fit the population."""
+    truth, leans, errors = rotation_of(rows(100_000, 0)).communalities, [], []
+    for seed in range(8):
+        x = rows(25, seed)
+        found = ap.confint(ap.bootstrap(rotation_of(x), x, n_resamples=40), "communalities")
+        inside = (found.lower > 0) & (found.upper < 1)
+        leans += list(((found.lower + found.upper) / 2 - found.estimate)[inside])
+        errors.append(found.estimate - truth)
+    assert np.mean(errors) > 0.01 and np.mean(leans) < -0.005
