@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data.rows import sum_by_class
 from ..data.sparse_zeros import ShiftedRows
-from ..linalg.davidson import independent
+from ..linalg.eigen import leading_of_stack
 from ..linalg.matrix_stack import DenseCovariances
 from ..linalg.pencil import pencil_path
 from ..linalg.shared_frame import SharedFrame
@@ -23,7 +23,9 @@ from .sparse_axes import sparse_axes
 MAX_SPARSE_GRAM = 512
 # A dense part stays in cache between its two products.
 PART_CELLS = 2**19
-# In sin Θ: for a fit, for a resample, and for folds, whose errors are alike at every strength.
+# The subspaces at so many even steps along a path together hold those between them.
+ANCHORS = 4
+# In sin Θ: for a fit, for a resample, and at most for folds, whose errors vary little with α.
 EXACT, ROUGH, FOLDED = 3e-7, 1e-3, 3e-3
 
 
@@ -103,24 +105,23 @@ class ProductCovariances:
                 alpha * self.diagonal[0],
             )
             return sparse_axes(parts, self.scale, mean, loss, rank, tolerance)
-        frame = self._frame(rank)
+        frame = SharedFrame(self._images, self.diagonal, rank)
         values, coordinates = frame.grow(alpha[:, None], tolerance)
         return coordinates[:, 0] @ frame.vectors, values[:, 0]
 
-    def _frame(self, rank: int) -> SharedFrame:
-        frame = SharedFrame(self._images, self.diagonal, rank)
-        if len(self.totals) > 1:
-            frame.grow(np.zeros((1, 1)), 0.1, together=True)
-        return frame
-
     def path(self, rank: int, alphas: Array, rough: bool = False) -> Subspaces:
-        frame = self._frame(rank)
-        frame.grow(np.tile([0, alphas[-1]], (len(self.totals), 1)), FOLDED)
-        coordinates = pencil_path(frame.a, frame.e, rank, alphas)
-        # Each problem's path needs only a few of the frame's directions, and scoring costs as many.
-        flat = coordinates.reshape(len(coordinates), -1, coordinates.shape[-1])
-        own = independent(flat, None, 1e-5)
-        return Subspaces(coordinates @ own.mT[:, None], own @ frame.vectors)
+        frame, count = SharedFrame(self._images, self.diagonal, rank), len(self.totals)
+        last = frame.grow(np.zeros((1, 1)), 0.1, together=True)[0].min()
+        moved = alphas[-1] * self.diagonal.std() / max(last, 1e-300)
+        frame.grow(np.tile([0, alphas[-1]], (count, 1)), float(np.clip(0.1 * moved, 1e-4, FOLDED)))
+        # Each problem's path needs few of the frame's directions, and scoring costs as many.
+        pencils = (
+            frame.a[:, None] - np.linspace(0, alphas[-1], ANCHORS)[:, None, None] * frame.e[:, None]
+        )
+        anchors = leading_of_stack(pencils.reshape(-1, *frame.a.shape[1:]), frame.width)[1]
+        own = np.linalg.qr(anchors.reshape(len(pencils), -1, anchors.shape[-1]).mT)[0].mT
+        coordinates = pencil_path(own @ frame.a @ own.mT, own @ frame.e @ own.mT, rank, alphas)
+        return Subspaces(coordinates, own @ frame.vectors)
 
 
 def _mixed(factors: Array, by_class: list[Any]) -> Array:

@@ -132,8 +132,13 @@ class Rows:
         """``function``'s arrays for each block as it is stored, joined along their last axis."""
         n, p = self.values.shape
         if isinstance(self.values, Streamed):
-            pieces = self.values.blocks.map(lambda pair: function(pair[1]))
-            return [np.concatenate(own, axis=-1) for own in zip(*pieces, strict=True)]
+            joined = [np.empty((*each.shape[:-1], n)) for each in function(np.empty((0, p)))]
+            for rows, pieces in self.values.blocks.in_rounds(
+                lambda pair: (pair[0], function(pair[1]))
+            ):
+                for whole, piece in zip(joined, pieces, strict=True):
+                    whole[..., rows] = piece
+            return joined
         parts = list(slices(n, 1, max(CACHE_CELLS // p, 16))) or [slice(0)]
         return join_blocks(lambda rows: function(self.values[rows]), parts, n)
 

@@ -9,11 +9,14 @@ import numpy as np
 from ..covariance.choice import sample_of
 from ..data.cells import row_counts
 from ..data.checked import read_in_blocks
+from ..data.rows import Moments
 from ..data.standardized import Prepared, prepare
 from ..gaps.family import best_predictor, fit_cells
 from ..gaps.observed import observe
-from ..results.cell_models import FullModel
+from ..linalg.matrix_stack import DenseCovariances
+from ..results.cell_models import CellModel, FullModel
 from ..results.fit import Fit
+from ..runtime.arrays import Array
 from ..runtime.threads import one_blas_thread
 from ..selection.candidates import Plan
 from ..selection.strengths import PCA
@@ -56,15 +59,11 @@ def bayes_pca(
     prepared = prepare(read_in_blocks(x, absent, "missing"), center, scale, weights)
     settings = {"estimator": "bayes_pca", "rank": prepared.check_rank(rank)}
     plan = bayes_plan(prepared, settings)
+    p, ones = prepared.shape[1], prepared.weighting(np.broadcast_to(1.0, (1, prepared.shape[0])))
+    # First, so that the scores of large data are not held during its passes.
+    model = _model(plan, ones) if prepared.complete and not prepared.data.is_sparse else None
     fit = fit_plan(plan, "bayes", settings)
-    p, ones = prepared.shape[1], prepared.weighting(np.ones((1, prepared.shape[0])))
-    if prepared.complete and not prepared.data.is_sparse:
-        observed = observe(prepared)
-        ((_, fitted),) = fit_cells(observed, ones, plan.rank)
-        offset, factor = observed.offset * prepared.unit, observed.factor * prepared.unit
-        predictor = best_predictor(fitted, observed, ones)
-        model = predictor.stored(offset, factor, prepared.live, len(fit.center))
-        fit = replace(fit, model=model)
+    fit = replace(fit, model=model or fit.model)
     # A full covariance rests on the rows that observe both of two columns.
     share = 1 if prepared.complete else row_counts(prepared.rows.values).mean() / len(fit.center)
     supported = _supported(fit, ones.sum() * share ** (1 + isinstance(fit.model, FullModel)), p)
@@ -75,6 +74,21 @@ def bayes_pca(
         )
         return noted(fit, note)
     return fit
+
+
+def _model(plan: Plan, weights: Array) -> CellModel | FullModel:
+    """The model of complete data's cells, for the gaps of new rows."""
+    prepared, stack, total = plan.sample.prepared, plan.sample.whole, weights.sum(axis=1)
+    observed, known = observe(prepared), None
+    offset, factor = observed.offset, observed.factor
+    if prepared.centered and isinstance(stack.covariances, DenseCovariances):
+        mean, scatter = (stack.means - offset) / factor, stack.covariances.matrices * (total - 1)
+        known = Moments(
+            total, total * mean, scatter / factor / factor[:, None] + total * mean * mean.T
+        )
+    ((_, fitted),) = fit_cells(observed, weights, plan.rank, known)
+    predictor, unit = best_predictor(fitted, observed, weights), prepared.unit
+    return predictor.stored(offset * unit, factor * unit, prepared.live, len(prepared.center))
 
 
 def bayes_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:

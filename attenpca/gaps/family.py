@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..data.rows import Moments
 from ..results.cell_models import CellModel, FullModel
 from ..runtime.arrays import Array
 from .factor_prediction import FactorPredictor, factor_predictor
@@ -35,12 +36,17 @@ def suits_full(columns: Columns) -> Array:
     return enough.all(axis=1) & affordable & (columns.rows[:, 0] * share**2 >= PAIRS_NEEDED * p)
 
 
-def fit_cells(observed: Observed, weights: Array, rank: int) -> Iterator[tuple[Array, Fitted]]:
+def fit_cells(
+    observed: Observed, weights: Array, rank: int, known: Moments | None = None
+) -> Iterator[tuple[Array, Fitted]]:
     """Some of the weightings, and the models that they would get as tables of their own."""
-    columns = observed.columns(weights)
+    columns = observed.columns(weights, known)
     full = suits_full(columns)
     if full.any():
-        yield np.flatnonzero(full), fit_full(observed.cells, columns.take(full), weights[full])
+        yield (
+            np.flatnonzero(full),
+            fit_full(observed.cells, columns.take(full), weights[full], known=known),
+        )
     for one in np.flatnonzero(~full)[:, None]:
         yield one, grow(observed, columns.take(one), weights[one], rank)
 

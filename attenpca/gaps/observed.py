@@ -7,8 +7,9 @@ import numpy as np
 
 from ..data.cells import Cells
 from ..data.columns import summarize_observed, too_few_to_be_constant
+from ..data.rows import Moments
 from ..data.standardized import Prepared
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, diagonals
 
 # A column observed in a smaller share of the rows is thin, and learns from the other columns.
 THIN_SHARE = 0.25
@@ -73,12 +74,17 @@ class Observed:
     offset: Array
     factor: Array
 
-    def columns(self, weights: Array) -> Columns:
+    def columns(self, weights: Array, known: Moments | None = None) -> Columns:
+        """``known`` moments, of complete cells, save a pass."""
         # Only the ratios of the units matter, and these stay in range when squared.
         unit = np.exp(np.log(self.sizes).mean())
         offsets = (self.center - self.center[self.sizes.argmin()]) / unit
         rows = weights.sum(axis=1, keepdims=True)
-        return Columns(*self.cells.column_totals(weights), rows, offsets, self.sizes / unit)
+        if known is None:
+            totals = self.cells.column_totals(weights)
+        else:
+            totals = np.broadcast_to(rows, known.sums.shape), known.sums, diagonals(known.products)
+        return Columns(*totals, rows, offsets, self.sizes / unit)
 
 
 def observe(prepared: Prepared) -> Observed:

@@ -51,8 +51,12 @@ def fit_full(
     weights: Array,
     start: Gaussians | None = None,
     tolerance: float = TOLERANCE,
+    known: Moments | None = None,
 ) -> FullSolution:
-    """Two EM steps, a leap along their path (SQUAREM: Varadhan and Roland 2008), and again."""
+    """Two EM steps, a leap along their path (SQUAREM: Varadhan and Roland 2008), and again.
+
+    Where no cell is missing the moments do not depend on the model, and may be ``known``.
+    """
     count, p = columns.counts.shape
     # A constant column keeps a variance just above the rounding of its square.
     floors = 1e-12 * (columns.variances + columns.means**2) + 1e-24
@@ -65,12 +69,9 @@ def fit_full(
     result = FullSolution(
         found, moments, columns.counts, np.zeros(count, dtype=int), np.zeros(count, dtype=bool)
     )
-    active, trail, complete = np.arange(count), [models], (cells.row_counts == p).all()
+    active, trail = np.arange(count), [models]
     for step in range(1, 3 * MAX_CYCLES + 1):
-        # With no gaps, what is expected does not depend on the model.
-        if step == 1 or count > 1 or not complete:
-            expected = trail[-1].moments(cells, weights[active])
-        old = trail[-1]
+        old, expected = trail[-1], known or trail[-1].moments(cells, weights[active])
         covariances = expected.covariance(expected.means)
         diagonals(covariances)[:] += floors[active]
         # This gives back the p degrees of freedom that each column's residuals have lost.

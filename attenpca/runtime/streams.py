@@ -1,15 +1,18 @@
 """Items that are made anew on each pass and never held together: here, or on Dask's scheduler."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import add
 from typing import Any
 from uuid import uuid4
 
+from .arrays import slices
 from .threads import map_blocks, one_blas_thread
 
 # Dask adds up this many parts' sums in one task.
 FAN_IN = 8
+ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ class Stream:
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
         return list((self.sum(lambda item: ((function(item),),)) or [()])[0])
 
+    def in_rounds(self, function: Callable[[Any], Any]) -> Iterator[Any]:
+        """As ``map``, a share of the parts at a time, for results that are copied as they come."""
+        for run in slices(len(self.parts), 1, max(len(self.parts) // ROUNDS, 2 * FAN_IN)):
+            some = Stream(self.parts[run], partial(_from_place, self.items, run.start), self.remote)
+            yield from some.map(function)
+
     def sum(self, function: Callable[[Any], tuple[Any, ...]]) -> list[Any]:
         """Of the tuples that ``function`` returns, entry by entry and in order."""
         items = self.items
@@ -56,6 +65,10 @@ class Stream:
         while len(sums) > 1:
             sums = [delayed(added)(sums[i : i + FAN_IN]) for i in range(0, len(sums), FAN_IN)]
         return list(sums[0].compute())
+
+
+def _from_place(items: Callable[[int, Any], Any], first: int, place: int, part: Any) -> Any:
+    return items(first + place, part)
 
 
 def added(results: Iterable[Sequence[Any]]) -> list[Any]:
