@@ -14,6 +14,7 @@ import attenpca as ap
 PAPER = ("direct", "mask", "correlation", "hetero", "masked_coordinate", "masked_block")
 CELLS = [(n_fit, rank) for n_fit in (64, 128) for rank in (4, 8)]
 WIDTHS = (0, 0.5, 1, 2, 3.5, 6)
+GAIN = "{0.estimate:.2f} [{0.lower:.2f}, {0.upper:.2f}]"
 RIVALS = ("smoothing", "pooled", "blend")
 
 
@@ -56,11 +57,7 @@ def table(title, cases, names, repeats):
                 count = max(repeats // 5, 2) if data[0].shape[1] > 1000 else repeats
                 gains, shares = scored(data, layout, names, *cell, count, pool)
                 found.setdefault(name, []).append(shares)
-                texts = map(
-                    "{0.estimate:.2f} [{0.lower:.2f}, {0.upper:.2f}], {1:.0f}%".format,
-                    gains,
-                    shares,
-                )
+                texts = map((GAIN + ", {1:.0f}%").format, gains, shares)
                 row(name, *cell, *texts)
     means = {name: np.mean(shares, axis=0) for name, shares in found.items()}
     row("mean share", "", "", *(f"{share:.1f}%" for share in np.mean(list(means.values()), axis=0)))
@@ -76,12 +73,15 @@ def kinds(folder):
 
 
 def paper(options):
-    table(
-        "the paper's methods",
-        [(*kind, CELLS) for kind in kinds(options.data)],
-        PAPER,
-        options.repeats,
-    )
+    header("the paper's methods", "N", "rank", *PAPER)
+    with workers() as pool:
+        for name, data, layout in kinds(options.data):
+            for cell in CELLS:
+                row(
+                    name,
+                    *cell,
+                    *map(GAIN.format, scored(data, layout, PAPER, *cell, options.repeats, pool)[0]),
+                )
 
 
 def ordered(options):

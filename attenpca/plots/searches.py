@@ -53,7 +53,9 @@ def _blend(table: tables.Columns, ax: Axes | None) -> Axes:
         14 + 250 * weights[~beyond],
         np.where(weights[~beyond], "C0", "0.6"),
     )
-    ax.plot(np.full(beyond.sum(), high), place[beyond], ">", color="0.6", clip_on=False)
+    ax.plot(
+        np.full(beyond.sum(), high), place[beyond], ">", color="0.6", clip_on=False, in_layout=False
+    )
     names = [
         f"{name} ({weight:.0%})" if weight else name
         for name, weight in zip(table["candidate"], weights, strict=True)

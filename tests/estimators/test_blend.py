@@ -121,6 +121,9 @@ def test_a_blend_is_held_and_says_what_it_is(rng):
     assert f"{name} ({weight:.0%})" in [
         t.get_text() for t in plots.alpha_curve(fit).get_yticklabels()
     ]
+    ax = plots.alpha_curve(fit)
+    ax.figure.canvas.draw()
+    assert ax.get_position().width > 0.4 and ax.get_position().height > 0.7
     for retune in (False, True):
         assert ap.bootstrap(fit, x, n_resamples=8, retune=retune).angles.max() < 1
 
