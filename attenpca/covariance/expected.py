@@ -1,6 +1,7 @@
 """The expected covariance of incomplete data: the filled rows', plus what filling in leaves out."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..gaps.factor_covariance import Unseen, factor_moments
 from ..gaps.factor_model import Models, filled_rows
 from ..gaps.family import Fitted, fit_cells, refit_alike
 from ..gaps.gaussian import Gaussians
+from ..gaps.growth import USUAL_RANK_LIMIT
 from ..gaps.observed import observe
 from ..gaps.ridge_em import FullSolution
 from ..gaps.variational import Solution
@@ -25,6 +27,8 @@ from .sample import Covariances, Sample, Stack, fitting_in_a_stack
 
 # Up to this many columns, a p × p matrix is quicker than working through the rows.
 MAX_SMALL_COLUMNS = 128
+# A model lacks a component if it holds less than this share of its variance.
+LACKING = 0.9
 
 
 class ExpectedSample(Sample):
@@ -76,11 +80,28 @@ class ExpectedSample(Sample):
         return self._stack(fit_cells(self.observed, weights, self.rank), weights, counts)
 
     def of_folds(self, counts: Array) -> Stack:
+        return self._refitted(counts, self.fitted)
+
+    def doubled(self, components: Array) -> Stack:
+        """With each row present twice, and a model that starts with what it lacks of ``components``.
+
+        Priors can erase from the model a component that the covariance shows, and sweeps alone
+        would not bring that back. A component is an eigenvector times its standard deviation.
+        """
+        start, spreads = self.fitted, self.scaled(self.whole).spreads
+        if isinstance(start, Solution):
+            model, factor = start.models, self.factor / (1 if spreads is None else spreads[0])
+            along = components * factor
+            held = squared_norms(along @ model.a[:-1, 0].T) + along**2 @ model.unseen_variance[0]
+            lacking = components[held < LACKING * squared_norms(components) ** 2] / factor
+            room = min(USUAL_RANK_LIMIT, len(factor) - 1 - model.rank)
+            start = replace(start, models=model.with_components(lacking[:room, None]))
+        return self._refitted(np.full((1, self.prepared.shape[0]), 2.0), start)
+
+    def _refitted(self, counts: Array, start: Fitted) -> Stack:
         weights = self.prepared.weighting(counts)
-        models = [
-            (np.arange(len(counts)), refit_alike(self.observed, weights, self.fitted, fold=True))
-        ]
-        return self._stack(models, weights, counts)
+        models = refit_alike(self.observed, weights, start, fold=True)
+        return self._stack([(np.arange(len(counts)), models)], weights, counts)
 
     def _stack(
         self, models: Iterable[tuple[Array, Fitted]], weights: Array, counts: Array | None

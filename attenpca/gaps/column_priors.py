@@ -18,6 +18,9 @@ from .observed import Columns
 NOISE_CELLS = 4
 # As a share of a column's variance; it keeps the small systems solvable on noise-free data.
 NOISE_FLOOR = 1e-9
+# Degrees of freedom of the weights' prior. A normal one erases a component that few columns carry.
+WEIGHT_FREEDOM = 2
+REWEIGHTINGS = 3
 # A column this many standard deviations from the others is taken not to be one of them.
 STRANGER = 4
 
@@ -33,12 +36,9 @@ class WeightPrior:
 
 
 def weight_prior(models: Models, columns: Columns, center: bool) -> WeightPrior:
-    k, teaching = models.rank, _shares(columns.varies)
-    second = packed.unpack(np.einsum("lbp,bp->lb", models.whitened_moments, teaching)).T[:, :k, :k]
-    own = np.zeros((len(second), k + 1, k + 1))
-    own[:, :k, :k] = _inverse(second)
+    k, own = models.rank, _own_precisions(models, columns)
     if not (center and columns.thin.any()):
-        return WeightPrior(packed.pack(own.T)[..., None], 0.0, 0.0, center)
+        return WeightPrior(own, 0.0, 0.0, center)
 
     # Each column's weights, and its mean's distance from the grand mean, over its noise.
     spread = np.sqrt(models.noise)
@@ -64,8 +64,23 @@ def weight_prior(models: Models, columns: Columns, center: bool) -> WeightPrior:
     mean = typical * spread[:, None]
     mean[:, k] += anchor
     pull = (shared @ mean) * sharing[:, None]
-    precision = np.where(sharing, *(packed.pack(each.T)[..., None] for each in (shared, own)))
+    precision = np.where(sharing, packed.pack(shared.T)[..., None], own)
     return WeightPrior(precision, pull.swapaxes(0, 1), (pull * mean).sum(axis=1), ~sharing)
+
+
+def _own_precisions(models: Models, columns: Columns) -> Array:
+    """Student's t for each column's weights: one learned normal, widened for those that lie far out."""
+    k = models.rank
+    moments, (first, second) = models.whitened_moments[: packed.length(k)], packed.indices(k)
+    moments, mirrored = moments.swapaxes(0, 1), np.where(first == second, 1, 2)
+    trust = np.ones(columns.varies.shape)
+    for _ in range(REWEIGHTINGS):
+        scatter = (moments @ _shares(columns.varies * trust)[..., None])[..., 0]
+        precision = packed.pack(_inverse(packed.unpack(scatter.T).T).T)
+        distances = ((precision.T * mirrored)[:, None] @ moments)[:, 0]
+        trust = (WEIGHT_FREEDOM + k) / (WEIGHT_FREEDOM + distances)
+    # The mean's prior is flat.
+    return np.vstack([precision, np.zeros((k + 1, len(trust)))])[..., None] * trust
 
 
 def _strangers(columns: Columns) -> Array:

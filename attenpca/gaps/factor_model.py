@@ -3,7 +3,7 @@
 A row is (z, 1)·a + noise, where a stacks the weights and the mean: (k + 1) × p.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -103,7 +103,7 @@ class Models:
         k, a = self.rank, np.concatenate([self.a[:-1], weights, self.a[-1:]])
         # The new weights are rough, so they may not take nearly all of the noise.
         noise = np.maximum(self.noise - (weights**2).sum(axis=0), 0.3 * self.noise)
-        grown = standard_models(a, noise)
+        grown = replace(standard_models(a, noise), redundancy=self.redundancy)
         grown.uncertainty[: packed.length(k)] = self.uncertainty[: packed.length(k)]
         return grown
 

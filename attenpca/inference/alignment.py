@@ -96,13 +96,3 @@ def regression_errors(replicates: Replicates, column_variances: Array, cells: Ar
     variances = replicates.estimated_variances[replicates.order]
     unexplained = np.maximum(column_variances - replicates.estimated_loadings**2 @ variances, 0)
     return np.sqrt(unexplained[:, None] / cells / np.maximum(variances, 1e-12 * variances.max()))
-
-
-def separations(replicates: Replicates, next_variance: float, n_rows: float) -> Array:
-    """Between each variance and the next, in standard errors."""
-    logs = np.log(np.append(replicates.estimated_variances, next_variance) + 1e-320)
-    spread = np.maximum(
-        np.log(replicates.variances + 1e-320).std(axis=0), np.sqrt(2 / (n_rows - 1))
-    )
-    spread = np.append(spread, spread[-1])
-    return -np.diff(logs) / np.hypot(spread[:-1], spread[1:])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..covariance.expected import ExpectedSample
 from ..data.cells import column_counts
 from ..data.options import check_count, check_flag, check_labels, check_seed
 from ..estimators.predict import read_fitted
@@ -28,11 +29,12 @@ from .alignment import (
     matched,
     matching,
     regression_errors,
-    separations,
 )
 from .design import check_design
 from .replicates import Components, Refits, Resampler, replicate
 from .rotated import RotatedReplicates, joined_rotations, rotated_sums, rotated_values
+from .separation import gap_stretch, nearest_gaps, separations
+from .tails import tail_stretch
 
 # Past this many numbers, replicate loadings are kept only as their spreads.
 MAX_KEPT_LOADINGS = 2**23
@@ -58,6 +60,8 @@ class Bootstrap(Record):
     effective_rows, effective_units : how many of equal weight those are worth.
     n_strata : 0 without strata.
     least_spread : for each loading, a floor where resampling cannot see how little is known of it.
+    tail_stretch, gap_stretch : for each component, how much its spreads are likely to be too small:
+        because a few rows make them, and because its variance seems further from the next than it is.
     n_failed, failures : how many refits could not be made, and how often for each reason.
     rotated : for a rotation, what its replicates showed.
     n_unconverged : refits that stopped short; they are kept.
@@ -84,6 +88,8 @@ class Bootstrap(Record):
     effective_units: float
     least_spread: Array
     cut_gap: float
+    tail_stretch: Array
+    gap_stretch: Array
     rotated: RotatedReplicates | None
 
     @property
@@ -190,6 +196,10 @@ def bootstrap(
         n_unconverged=n_unconverged,
         failures=dict(failures),
         cut_gap=float(separations(references, next_variance, weights.sum())[-1]),
+        tail_stretch=tail_stretch(
+            fit.scores[prepared.kept], weights, design.effective_units(weights)
+        ),
+        gap_stretch=gap_stretch(nearest_gaps(references, next_variance, weights.sum())),
         rotated=None
         if rotation is None
         else joined_rotations([part.rotated for part in parts], rotation, about),
@@ -211,12 +221,14 @@ def _reference(resampler: Resampler) -> tuple[Components, float]:
 def _unshrunk(resampler: Resampler, reference: Components) -> Components:
     """Roughly the reference's limit for endless copies of these rows: the bootstrap's own truth.
 
-    The priors shrink every resample as much as the data, so resampling cannot see it. Shrinkage
-    falls as 1/n, so doubling the rows goes half of the way, and cannot overfit a rare column.
+    The priors shrink resamples too, so resampling cannot see what they take. Shrinkage falls as
+    1/n, so doubling the rows goes half of the way, and cannot overfit a rare column.
     """
-    sample = resampler.plan.sample
-    doubled = sample.training(np.full((1, sample.prepared.shape[0]), 2.0))
-    halfway, n = resampler.reference(doubled, resampler.fit.rank), sample.prepared.shape[0]
+    sample, n = resampler.plan.sample, resampler.plan.sample.prepared.shape[0]
+    assert isinstance(sample, ExpectedSample)
+    lengths = np.sqrt(reference.variances[0])[:, None] / sample.prepared.unit
+    doubled = sample.doubled(lengths * reference.loadings[0][:, sample.prepared.live])
+    halfway = resampler.reference(doubled, resampler.fit.rank)
     # Twice the rows also change the divisor, which is no shrinkage.
     divisor = 1 if sample.prepared.scaled else (n - 0.5) / (n - 1)
 

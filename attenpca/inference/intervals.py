@@ -11,14 +11,13 @@ from ..results.record import Record
 from ..results.rotation import names_of
 from ..runtime.arrays import Array, Names
 from ..runtime.errors import InputError, warn
-from .alignment import Replicates, regression_errors, separations
+from .alignment import Replicates, regression_errors
 from .bootstrap import MAX_KEPT_LOADINGS, Bootstrap
 from .rotated import ROTATED_TARGETS, rotated_bounds
+from .separation import CLEAR_GAP, nearest_gaps
 
 TARGETS = ("loadings", "variances", "variance_shares", "angle")
 METHODS = ("corrected", "percentile", "basic")
-# Two equal eigenvalues show a standardised gap this large 2.5% of the time (its square is χ²₂).
-CLEAR_GAP = 2.72
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,7 +193,9 @@ def _loading_bounds(boot: Bootstrap, level: float, simultaneous: bool) -> tuple[
         # Among many spreads some are small by chance, so each is pooled with the Gaussian one.
         gaussian = regression_errors(reference, boot.fit.column_variances, np.maximum(rows - 2, 1))
         spread = np.maximum(spread, np.sqrt((spread**2 + gaussian**2) / 2))
-    half = _t_quantile(boot, rows, level) * spread / cosine**0.9
+    # Where the replicates turn far, their cosine already allows for a narrow gap.
+    stretch = boot.tail_stretch * np.maximum(cosine**-0.9, boot.gap_stretch)
+    half = _t_quantile(boot, rows, level) * spread * stretch
     lower, upper = centers.min(axis=0) - half, centers.max(axis=0) + half
     return np.clip(lower, -1, 1), np.clip(upper, -1, 1)
 
@@ -218,7 +219,7 @@ def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, A
         fourth = (reference.estimated_loadings**4).sum(axis=0)[np.argsort(reference.order)]
         kept = 1 - reference.estimated_variances * fourth
         least = least * np.clip(kept / (1 - reference.estimated_shares + 1e-15), 0, 1)
-    t = _t_quantile(boot, boot.effective_rows, level)
+    t = _t_quantile(boot, boot.effective_rows, level) * boot.tail_stretch
     half = np.maximum(t * values.std(axis=0, ddof=1), least)
     back = np.exp if what == "variances" else expit
     # A variance that is zero to rounding has no upper bound on the log scale.
@@ -241,8 +242,7 @@ def _angle_bound(boot: Bootstrap, level: float) -> float:
 def _identified(boot: Bootstrap) -> Array:
     if boot.rotated and boot.rotated.rotation.method != "none":
         return boot.rotated.identified
-    clear = separations(boot.reference, boot.next_variance, boot.effective_rows) > CLEAR_GAP
-    return (clear & np.append(True, clear[:-1]))[boot.reference.order]
+    return nearest_gaps(boot.reference, boot.next_variance, boot.effective_rows) > CLEAR_GAP
 
 
 def _notes(

@@ -43,6 +43,8 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
             "n_strata": 0,
             "least_spread": np.zeros(1),
             "cut_gap": np.inf,
+            "tail_stretch": np.ones(1),
+            "gap_stretch": np.ones(1),
             "rotated": None,
             **counts,
         } | state

@@ -273,3 +273,12 @@ def test_expected_moments_are_the_same_from_the_observed_cells(rng):
     quick, plain = models.moments(cells, weights), models.complete(cells.blocks[0]).moments(weights)
     np.testing.assert_allclose(quick.products, plain.products, atol=1e-6)
     np.testing.assert_allclose(quick.sums, plain.sums, atol=1e-8)
+
+
+def test_a_component_that_few_columns_carry_keeps_its_variance():
+    loading, kept = 1.0 * (np.arange(64) < 5), []
+    for seed in range(20):
+        x = ap.simulate.sample(2 * np.outer(loading, loading) + np.eye(64), 64, rng=seed)
+        holed = oracles.hide(np.random.default_rng([seed, 1]), x, 0.3)
+        kept.append(ap.bayes_pca(holed, 1).variances / ap.fit_projector(x, 1, alpha=0).variances)
+    assert np.mean(kept) > 0.91

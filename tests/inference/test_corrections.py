@@ -15,14 +15,14 @@ def spike(p, variance):
     return loading, variance * np.outer(loading, loading) + np.eye(p)
 
 
-def intervals(cov, n, what, sets, hidden=0.0, **options):
+def intervals(cov, n, what, sets, hidden=0.0, resamples=40, **options):
     """Estimate, lower and upper for the first component, with loadings turned to be positive."""
     found = []
     for seed in range(sets):
         x = ap.simulate.sample(cov, n, rng=seed)
         x[2:] = oracles.hide(np.random.default_rng([seed, 1]), x[2:], hidden)
         fit = ap.fit_projector(x, 1, alpha=0, **options)
-        interval = ap.confint(ap.bootstrap(fit, x, n_resamples=40, rng=seed), what)
+        interval = ap.confint(ap.bootstrap(fit, x, n_resamples=resamples, rng=seed), what)
         parts = np.array([interval.estimate, interval.lower, interval.upper])[..., 0]
         found.append(-parts[[0, 2, 1]] if what == "loadings" and parts[0, :5].sum() < 0 else parts)
     return np.swapaxes(found, 0, 1)
@@ -78,6 +78,39 @@ def test_variances_allow_for_the_priors_shrinkage():
             boot = ap.bootstrap(ap.bayes_pca(rows, 1), rows, n_resamples=20, rng=seed)
             uppers.append(np.log(ap.confint(boot, "variances").upper[0]))
     assert np.mean(found) > np.mean(complete)
+
+
+def test_a_component_that_the_model_of_the_cells_lost_is_still_covered():
+    """On standardised columns, five of 300 hardly show in 20 rows; in their units they rule."""
+    _, lower, upper = intervals(spike(300, 60)[1], 20, "variances", 20, 0.3, resamples=10)
+    assert np.mean((lower < 61) & (upper > 61)) >= 0.8
+
+
+def test_a_spread_that_few_rows_make_gets_few_degrees_of_freedom(rng):
+    x = rng.uniform(-1, 1, (200, 3)) * [9, 3, 1]
+    x[:2, 0] = -40, 40
+    boot = ap.bootstrap(ap.fit_projector(x, 2, alpha=0), x, n_resamples=99)
+    interval, spread = (
+        ap.confint(boot, "variances"),
+        np.log(boot.reference.variances[:, 0]).std(ddof=1),
+    )
+    assert np.log(interval.upper / interval.lower)[0] / 2 == pytest.approx(
+        stats.t.ppf(0.975, 8) * spread
+    )
+    assert boot.tail_stretch[1] == pytest.approx(1, abs=0.01)
+
+
+def test_a_narrow_gap_is_taken_at_its_unbiased_size(rng):
+    """Uniform rows leave the gap with the Gaussian standard error, and the tails no stretch."""
+    rows = rng.uniform(size=(400, 2))
+    white = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0]
+    x = white * np.sqrt([1.4, 1])
+    boot = ap.bootstrap(ap.fit_projector(x, 2, alpha=0), x)
+    interval, z = ap.confint(boot), np.log(1.4) / np.sqrt(4 / 399)
+    expected = (
+        stats.t.ppf(0.975, 399) * boot.reference.loadings_spread[1, 0] * z / np.sqrt(z**2 - 2)
+    )
+    assert (interval.upper - interval.lower)[1, 0] / 2 == pytest.approx(expected, rel=0.02)
 
 
 def test_an_interval_reaches_its_biased_estimate(rng):
