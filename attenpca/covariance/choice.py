@@ -7,7 +7,7 @@ from ..data.streamed import Streamed
 from ..linalg.matrix_stack import is_graded
 from .complete import complete_sample
 from .expected import ExpectedSample
-from .products import ProductSample
+from .products import MAX_CACHED_CELLS, ProductSample
 from .sample import Sample
 
 # From this many rows and columns, passes with a few vectors are cheaper than either Gram matrix.
@@ -26,7 +26,7 @@ def sample_of(
     if sparse.issparse(values):
         return ProductSample(prepared)
     # Without strengths to try, the p × p one of tall data is the surer bet for a while longer.
-    least = 2 * LARGE if n >= 8 * p and not attenuating else LARGE
+    least = LARGE if n < 8 * p or attenuating or n * p <= MAX_CACHED_CELLS else 2 * LARGE
     if side >= max(least, 25 * rank) and prepared.unit == 1 and not matrices:
         sample = ProductSample(prepared)
         if not is_graded(sample.whole.covariances.diagonal, rank):

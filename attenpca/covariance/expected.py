@@ -83,7 +83,7 @@ class ExpectedSample(Sample):
         return self._refitted(counts, self.fitted)
 
     def doubled(self, components: Array) -> Stack:
-        """With each row present twice, and a model that starts with what it lacks of ``components``.
+        """With each row present twice, and a model that is given the ``components`` it lacks.
 
         Priors can erase from the model a component that the covariance shows, and sweeps alone
         would not bring that back. A component is an eigenvector times its standard deviation.

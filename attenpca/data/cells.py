@@ -57,8 +57,10 @@ class Factor:
 
 def _product(matrix: Any, arrays: Array) -> Array:
     flat = arrays.reshape(-1, arrays.shape[-1])
-    if isinstance(matrix, np.ndarray):
+    if isinstance(matrix, np.ndarray) or not len(flat):
         product = flat @ matrix.T
+    elif len(flat) == 1:
+        product = matrix @ flat[0]
     elif len(flat) <= 3:
         product = np.array([matrix @ vector for vector in flat])
     else:

@@ -1,6 +1,7 @@
 """Sparse rows whose absent entries are zeros: centred outside the products, and so never dense."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,10 @@ class ShiftedRows:
             rescaled(self.stored, 0 * divisor, divisor), (self.offset + shift) / divisor
         )
 
+    @cached_property
+    def factor(self) -> Factor:
+        return Factor(self.stored)
+
     def scores(self, vectors: Array) -> Array:
         return self.stored @ vectors.T - vectors @ self.offset
 
@@ -47,7 +52,7 @@ class ShiftedRows:
 
     @property
     def _squares(self) -> Any:
-        return Factor(self.stored).squares().matrix
+        return self.factor.squares().matrix
 
     def run(self, rows: slice) -> "ShiftedRows":
         """Consecutive sparse rows, without a copy."""
@@ -64,11 +69,15 @@ class ShiftedRows:
         return squares + self.offset @ self.offset
 
     def column_squares(self, weights: Array) -> Array:
-        if isinstance(self.stored, np.ndarray):
-            return weights @ np.square(self.stored - self.offset)
-        # A column that has a zero is never so far from the origin that this loses its digits.
-        cross = 2 * (weights @ self.stored) - weights.sum() * self.offset
-        return np.maximum(weights @ self._squares - cross * self.offset, 0)
+        """The rows are never so far from the origin that this loses its digits."""
+        stored = self.stored
+        squares = (
+            np.einsum("i,ij,ij->j", weights, stored, stored)
+            if self.factor.is_dense
+            else weights @ self._squares
+        )
+        cross = 2 * (weights @ stored) - weights.sum() * self.offset
+        return np.maximum(squares - cross * self.offset, 0)
 
     def scatter(self, weights: Array) -> Array:
         stored = self.stored

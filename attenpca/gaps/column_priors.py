@@ -69,7 +69,7 @@ def weight_prior(models: Models, columns: Columns, center: bool) -> WeightPrior:
 
 
 def _own_precisions(models: Models, columns: Columns) -> Array:
-    """Student's t for each column's weights: one learned normal, widened for those that lie far out."""
+    """Student's t for the weights: one learned normal, widened for columns that lie far out."""
     k = models.rank
     moments, (first, second) = models.whitened_moments[: packed.length(k)], packed.indices(k)
     moments, mirrored = moments.swapaxes(0, 1), np.where(first == second, 1, 2)

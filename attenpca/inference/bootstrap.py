@@ -60,8 +60,8 @@ class Bootstrap(Record):
     effective_rows, effective_units : how many of equal weight those are worth.
     n_strata : 0 without strata.
     least_spread : for each loading, a floor where resampling cannot see how little is known of it.
-    tail_stretch, gap_stretch : for each component, how much its spreads are likely to be too small:
-        because a few rows make them, and because its variance seems further from the next than it is.
+    tail_stretch, gap_stretch : factors on each component's spreads, for heavy tails and for a
+        variance that lies near another.
     n_failed, failures : how many refits could not be made, and how often for each reason.
     rotated : for a rotation, what its replicates showed.
     n_unconverged : refits that stopped short; they are kept.

@@ -18,11 +18,28 @@ MAX_ROUNDS = 500
 LEAST_GAP = 1e-4
 
 
+def frame_width(rank: int, p: int) -> int:
+    """A few vectors past the cut speed those before it."""
+    return min(rank + max(6, rank // 3), p)
+
+
+def allowed_residuals(values: Array, rank: int, size: Array, tolerance: float) -> Array:
+    """For Ritz vectors to be within ``tolerance`` in sin Θ, given the operator's ``size``."""
+    cut = values[..., [min(rank, values.shape[-1] - 1)]]
+    gaps = np.maximum(values - cut, LEAST_GAP * np.abs(cut))
+    gaps[..., rank:] = gaps[..., rank - 1, None]
+    return tolerance * gaps + 1e-14 * size + 1e-300
+
+
+def warn_crowded() -> None:
+    warn("The leading eigenvalues are too crowded to separate fully.", ConvergenceWarning)
+
+
 class SharedFrame:
     """``vectors`` Q, their ``images`` Q·S for each S, a = Q S Qᵀ and e = Q D Qᵀ."""
 
     def __init__(self, apply: Callable[[Array], Array], diagonal: Array, rank: int) -> None:
-        (count, p), self.width = diagonal.shape, min(rank + max(6, rank // 3), diagonal.shape[1])
+        (count, p), self.width = diagonal.shape, frame_width(rank, diagonal.shape[1])
         self.apply, self.diagonal, self.rank = apply, diagonal, rank
         self._room = np.empty((count + 1, 6 * self.width, p))
         self.a = self.e = np.empty((count, 0, 0))
@@ -63,10 +80,7 @@ class SharedFrame:
             shifts *= (flat @ self.vectors).reshape(shifts.shape)
             residuals -= shifts
             size = np.abs(values[..., :1]) + alphas[..., None] * diagonal.max()
-            cut = values[..., [min(rank, self.width - 1)]]
-            gaps = np.maximum(values[..., :followed] - cut, LEAST_GAP * np.abs(cut))
-            gaps[..., rank:] = gaps[..., rank - 1, None]
-            residuals /= (tolerance * gaps + 1e-14 * size + 1e-300)[..., None]
+            residuals /= allowed_residuals(values, rank, size, tolerance)[..., :followed, None]
             errors = squared_norms(residuals)
             if errors[..., :rank].max() <= 1 or len(self.vectors) == p:
                 break
@@ -82,7 +96,7 @@ class SharedFrame:
                 break
             self._add(new[: p - len(self.vectors)])
         else:
-            warn("The leading eigenvalues are too crowded to separate fully.", ConvergenceWarning)
+            warn_crowded()
         return values[..., :rank], mix[:, :, :rank]
 
     def _add(self, new: Array) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..covariance.products import ProductCovariances
+from ..covariance.product_stack import ProductCovariances
 from ..covariance.sample import Stack
 from ..linalg.subspace import principal_axes
 from ..runtime.arrays import Array, squared_norms

@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import attenpca as ap
+from attenpca.covariance import products
 
 pytestmark = pytest.mark.filterwarnings("ignore::attenpca.AttenpcaWarning")
 
@@ -133,8 +134,10 @@ def test_a_killed_worker_loses_nothing(tmp_path):
     np.testing.assert_allclose(scores, fit.scores, atol=1e-9)
 
 
+@pytest.mark.parametrize("cached", [False, True])
 @pytest.mark.parametrize(("n", "p", "offset"), [(900, 750, 0), (720, 1100, 1e6)])
-def test_large_tables_are_solved_by_products(n, p, offset):
+def test_large_tables_are_solved_by_products(monkeypatch, n, p, offset, cached):
+    monkeypatch.setattr(products, "MAX_CACHED_CELLS", n * p * cached)
     x, labels = table(n, p, 0) * np.random.default_rng(1).lognormal(0, 0.5, p), np.arange(n) % 3
     for options in ({"alpha": 0}, {"alpha": 0, "scale": True}, {"alpha": 0.7}):
         cov = np.corrcoef(x.T) if options.get("scale") else np.cov(x.T)
@@ -145,3 +148,8 @@ def test_large_tables_are_solved_by_products(n, p, offset):
     fit = ap.fit_projector(x + offset, 3, alpha=[0.3, 0.6, 1], folds=labels)
     curve = oracles.cv_curve(x, 3, labels, fit.path.alpha)
     assert np.abs(fit.path.loss - curve).max() < 0.02 * np.ptp(curve)
+
+
+def test_a_large_table_gets_the_same_search_from_dask():
+    x = table(750, 720, 0)
+    assert_same(ap.fit_projector(da.from_array(x, chunks=(400, 720)), 2), ap.fit_projector(x, 2))

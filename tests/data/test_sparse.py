@@ -114,3 +114,23 @@ def test_padding_is_never_taken_for_observed_zeros(rng):
     np.testing.assert_array_equal(
         ap.bayes_pca(stored.tobsr((1, 1)), 1).scores, ap.bayes_pca(stored, 1).scores
     )
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5])
+@pytest.mark.parametrize("shape", [(400, 300), (150, 500)])
+def test_every_copy_of_an_eigenvalue_is_found(rng, shape, alpha):
+    """The components come twice, and converge before rounding can bring in their copies."""
+    block = oracles.spiked(rng, *shape, [30, 29, 28, 27, 26]) * (rng.random(shape) < 0.4)
+    x = np.kron(np.eye(2), block)
+    fit = ap.fit_projector(sparse.csr_array(x), 4, alpha=alpha, center=False, absent="zero")
+    expected = np.kron(np.eye(2), oracles.top(oracles.attenuated(block.T @ block, alpha), 2))
+    assert oracles.angle(fit.loadings, expected) < 1e-6
+
+
+def test_indicators_of_few_kinds_of_row_give_their_whole_span(rng):
+    kinds = sparse.random_array((4, 900), density=0.1, rng=rng, format="csr")
+    x = kinds[np.arange(1200) % 4]
+    fit = ap.fit_projector(x, 5, absent="zero")
+    expected = np.linalg.eigvalsh(np.cov(x.toarray().T))[::-1][:5]
+    np.testing.assert_allclose(fit.variances, expected, atol=1e-10)
+    np.testing.assert_allclose(fit.loadings.T @ fit.loadings, np.eye(5), atol=1e-10)
