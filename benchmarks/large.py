@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from common import arguments, duration, header, peak_bytes, peer_seconds, row, seconds
 from scipy import sparse
-from sklearn.decomposition import PCA, IncrementalPCA
 
 import attenpca as ap
 
@@ -32,6 +31,8 @@ def table(n, p, seed=0, components=10, power=0.5):
 
 
 def square(options):
+    from sklearn.decomposition import PCA
+
     header(
         "rank 10",
         "spectrum",
@@ -92,6 +93,8 @@ def counts(n, p, each, topics):
 
 
 def zeros(_):
+    from sklearn.decomposition import PCA
+
     header("rank 10", "stored", "plain PCA", "scikit-learn's over ours", "search", "memory / input")
     for name, x in {
         "counts": counts(20_000, 5000, 60, 20),
@@ -155,6 +158,9 @@ def narrow(_):
 
 
 def incremental(frame):
+    # Imported where it is used, so that it does not count in the other jobs' memory.
+    from sklearn.decomposition import IncrementalPCA
+
     model = IncrementalPCA(5)
     for part in frame.to_delayed():
         for batch in np.array_split(part.compute().to_numpy(), 10):

@@ -95,11 +95,13 @@ class TallSample(Sample):
 
     def split(self, held: HeldOut, by_row: bool) -> Split:
         classes, factors = held.as_classes(self.prepared.weights)
-        each = self.prepared.rows.moments(held.weights[held.owners[0]], classes, len(factors) + 1)
-        train = Moments(*(np.tensordot(factors, part, 1) for part in vars(each).values()))
+        by_class = self.prepared.rows.moments(
+            held.weights[held.owners[0]], classes, len(factors) + 1
+        )
+        train = by_class.each(lambda part: np.tensordot(factors, part, 1))
         stack = self.scaled(self._stack(train, held.train))
         if not by_row:
-            own = Moments(*(part[:-1] for part in vars(each).values()))
+            own = by_class.each(lambda part: part[:-1])
             values, vectors = np.linalg.eigh(own.scatter(stack.means))
             # Where the scatter is nearly singular, its root would lose the small residuals.
             if (np.median(values, axis=1) > 1e-9 * values.max(axis=1)).all():

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ..data.cells import SPARSE_SHARE, Block
+from ..data.cells import SPARSE_SHARE, Block, row_counts
 from ..data.standardized import Prepared
-from ..data.streamed import Streamed
+from ..data.streamed import Streamed, is_remote, never_gathered
 from ..gaps.factor_covariance import Unseen, factor_moments
 from ..gaps.factor_model import Models, filled_rows
 from ..gaps.family import Fitted, fit_cells, refit_alike
@@ -27,6 +27,8 @@ from .sample import Covariances, Sample, Stack, fitting_in_a_stack
 
 # Up to this many columns, a p × p matrix is quicker than working through the rows.
 MAX_SMALL_COLUMNS = 128
+# Rows that cannot be gathered give a p × p matrix instead, up to this size.
+MAX_REMOTE_COLUMNS = 2048
 # A model lacks a component if it holds less than this share of its variance.
 LACKING = 0.9
 
@@ -36,22 +38,19 @@ class ExpectedSample(Sample):
 
     def __init__(self, prepared: Prepared, rank: int, matrices: bool, attenuating: bool) -> None:
         super().__init__(prepared)
-        self.rank, self.observed = rank, observe(prepared)
-        self.weights = prepared.weighting(np.ones((1, prepared.shape[0])))
         (n, p), values = prepared.shape, prepared.rows.values
-        self.is_sparse = self.observed.cells.row_counts.sum() < SPARSE_SHARE * n * p
-        if isinstance(values, Streamed) and not (
-            matrices or self.is_sparse or p <= max(MAX_SMALL_COLUMNS, n)
-        ):
-            values.refuse_remote("Data that has gaps and more columns than rows")
+        self.is_sparse = row_counts(values).sum() < SPARSE_SHARE * n * p
+        matrices = matrices or p <= max(MAX_SMALL_COLUMNS, 0 if self.is_sparse else n)
+        if is_remote(values) and not (matrices or self.is_sparse):
+            matrices = True
+            if p > MAX_REMOTE_COLUMNS:
+                raise never_gathered(f"Wide data with gaps, past {MAX_REMOTE_COLUMNS} columns,")
+        self.rank, self.observed = rank, observe(prepared)
+        self.weights = prepared.weighting(np.ones((1, n)))
         ((_, self.fitted),) = fit_cells(self.observed, self.weights, rank)
         self.offset, self.factor = self.observed.offset, self.observed.factor
         self.light_folds = not isinstance(values, Streamed) and len(self.observed.cells.blocks) < 4
-        self.matrices = (
-            matrices
-            or p <= max(MAX_SMALL_COLUMNS, 0 if self.is_sparse else n)
-            or needs_matrices(self._model_variances, rank, attenuating)
-        )
+        self.matrices = matrices or needs_matrices(self._model_variances, rank, attenuating)
 
     @property
     def _model_variances(self) -> Array:
@@ -135,8 +134,8 @@ class ExpectedSample(Sample):
                 return model.complete(block).rows[0]
             return filled_rows(block, model.posterior(block)[0], model.a)[0][0]
 
-        if isinstance(self.prepared.rows.values, Streamed):
-            self.prepared.rows.values.refuse_remote("Blending this few rows, or this many columns,")
+        if is_remote(self.prepared.rows.values):
+            raise never_gathered("Blending this few rows, or this many columns,")
         return self.offset + self.factor * self.observed.cells.by_row(of_block)
 
     def _working_mean(self, mean: Array) -> Array:

@@ -26,7 +26,7 @@ EXACT, ROUGH, FOLDED = 3e-7, 1e-3, 3e-3
 STRAIGHT = 0.3
 
 Part = tuple[int, ShiftedRows, Array]
-Total = Callable[[Callable[[Any], tuple[Array, ...]], Any], list[Array]]
+Total = Callable[[Callable[[Any], tuple[Any, ...]], Any], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class ProductCovariances:
         ).reshape(vectors.shape)
 
     def _scorer(self) -> Callable[[Array], Callable[[Part], tuple[Array, Array, Array]]]:
-        """For (problem, m, p) vectors and then a part: who uses it, their scores, and its shares."""
+        """Given (problem, m, p) vectors and then a part: its users, their scores, its shares."""
         shares, center = self.factors / (self.totals - 1)[:, None], self._center
         users, plain = [np.flatnonzero(own) for own in shares.T], (self.scale == 1).all()
 
@@ -207,7 +207,7 @@ class ProductCovariances:
     def _among_rows(
         self, total: Total
     ) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
-        """One problem's n × n Gram matrix as an operator, and the way from its vectors to the axes."""
+        """One problem's n × n Gram matrix as an operator, and the way back to the columns."""
         shares, center = self.factors[0] / (self.totals[0] - 1), self._center[0]
         roots = np.sqrt(np.concatenate([shares[label] * own for label, _, own in self.parts]))
         ends = np.cumsum([len(own) for _, _, own in self.parts])

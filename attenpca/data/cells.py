@@ -98,6 +98,9 @@ class Block:
     def observed_runs(self) -> Callable[[int], list[tuple[Array, Array]]]:
         return cache(partial(gap_runs, 1 - self.mask.dense()))
 
+    def holds(self, rows: Array) -> Array:
+        return (self.rows.start <= rows) & (rows < self.rows.stop)
+
     def take(self, rows: Array) -> "Block":
         mask, values = Factor(self.mask.matrix[rows]), Factor(self.values.matrix[rows])
         return Block(slice(len(rows)), mask, values)
@@ -134,17 +137,15 @@ class Cells:
     def by_row(self, function: Callable[[Block], Array]) -> Array:
         return np.concatenate(list(each_block(function, self.blocks)))
 
-    def take(self, rows: Array) -> Block:
-        """Some rows, in the order given, as one dense block."""
+    def masks(self, rows: Array) -> Array:
+        """Of some rows, in the order given."""
 
         def of_block(block: Block) -> tuple[Array, Array]:
-            own = (block.rows.start <= rows) & (rows < block.rows.stop)
-            part = block.take(rows[own] - block.rows.start)
-            return np.flatnonzero(own), np.array([part.mask.dense(), part.values.dense()])
+            own = block.holds(rows)
+            return np.flatnonzero(own), block.take(rows[own] - block.rows.start).mask.dense()
 
         places, parts = zip(*each_block(of_block, self.blocks), strict=True)
-        mask, values = np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(places))]
-        return Block(slice(len(rows)), Factor(mask), Factor(values))
+        return np.concatenate(parts)[np.argsort(np.concatenate(places))]
 
     def column_totals(self, weights: Array) -> tuple[Array, Array, Array]:
         """Weighted count, sum and sum of squares of each column, for each row of weights."""

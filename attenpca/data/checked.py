@@ -48,7 +48,7 @@ class Data(Table):
         elif self.is_sparse:
             sums = values.sum(axis=0) if self.complete else None
         else:
-            sums = _finite_sums(values)
+            sums = complete_sums(values)
         return replace(self, values=values, rows=self.rows if keep_names else None, sums=sums)
 
     def densified(self, job: str = "This job") -> "Data":
@@ -62,7 +62,7 @@ class Data(Table):
 
     def refuse_dense(self, job: str) -> None:
         cells = self.shape[0] * self.shape[1]
-        if cells > MAX_DENSE_CELLS:
+        if self.is_sparse and cells > MAX_DENSE_CELLS:
             raise InputError(
                 f"{job} needs all {cells:,} cells of this sparse data in memory; the limit is "
                 f"{MAX_DENSE_CELLS:,}. bayes_pca, transform and predict_cells have no such limit."
@@ -93,7 +93,7 @@ def read_in_blocks(x: Any, absent: Any = None, usual: str | None = None) -> Data
     survey, kinds = values.survey, list(x.dtypes) if hasattr(x, "columns") else [x.dtype]
     for column in np.flatnonzero(np.isinf(survey.low) | np.isinf(survey.high))[:1]:
         raise InputError(f"x is infinite in column {head.column_label(column)}. {NOT_MISSING}")
-    sums = survey.means * survey.counts if (survey.counts == values.shape[0]).all() else None
+    sums = complete_sums(values)
     precision = 2.0**-23 if all(kind == np.float32 for kind in kinds) else 2.0**-52
     return Data(
         values, head.columns, None, 0, absent, ("text", head.kinds[1]), sums, None, precision
@@ -134,7 +134,11 @@ def _with_reading(x: Any, absent: Any, usual: str | None) -> Any:
     return replace(table, absent=absent or table.absent or usual)
 
 
-def _finite_sums(values: Array) -> Array | None:
+def complete_sums(values: Array | Streamed) -> Array | None:
+    """The columns' sums, if every cell is finite."""
+    if isinstance(values, Streamed):
+        survey = values.survey
+        return survey.means * survey.counts if (survey.counts == values.shape[0]).all() else None
     with np.errstate(all="ignore"):
         if not np.isfinite(values[:2]).all():
             return None
@@ -169,7 +173,7 @@ def _checked(table: Table, name: str) -> Data:
         values = _observed_entries(table, name)
     else:
         # One sum of all cells answers for both NaN and Inf in the usual, complete case.
-        sums = _finite_sums(values)
+        sums = complete_sums(values)
         if sums is None and np.isinf(values).any():
             raise _infinite(table, name, *np.argwhere(np.isinf(values))[0])
     absent = table.absent if sparse.issparse(values) else None

@@ -44,6 +44,10 @@ class Moments:
             self.total + other.total, self.sums + other.sums, self.products + other.products
         )
 
+    def each(self, function: Callable[[Array], Array]) -> "Moments":
+        """With the same function of all three, such as a choice or a mixture of the weightings."""
+        return Moments(function(self.total), function(self.sums), function(self.products))
+
     @property
     def means(self) -> Array:
         return self.sums / self.total[:, None]

@@ -114,18 +114,23 @@ class Streamed:
             self.blocks.then(selected), (len(kept), self.shape[1]), self.row_counts[kept]
         )
 
-    def refuse_remote(self, job: str) -> None:
-        if self.blocks.remote:
-            raise InputError(
-                f"{job} needs the rows in memory, and a Dask collection is never gathered. Call "
-                ".compute() on it first."
-            )
-
     def toarray(self) -> Array:
-        self.refuse_remote("This fit, with its shape, gaps and options,")
+        if is_remote(self):
+            raise never_gathered("This fit, with its shape, gaps and options,")
         values = np.empty(self.shape)
         self.blocks.map(lambda pair: values.__setitem__(*pair))
         return values
+
+
+def is_remote(values: Any) -> bool:
+    return isinstance(values, Streamed) and values.blocks.remote
+
+
+def never_gathered(job: str) -> InputError:
+    return InputError(
+        f"{job} needs the rows in memory, and a Dask collection is never gathered. Call "
+        ".compute() on it first."
+    )
 
 
 def is_streamable(x: Any) -> bool:
@@ -184,8 +189,9 @@ def surveyed(stream: Stream, p: int) -> Streamed:
     starts = (np.cumsum(sizes) - sizes).tolist()
 
     def located(place: int, part: Any) -> Iterator[tuple[slice, Array]]:
-        for rows, block in items(place, part):
-            yield slice(starts[place] + rows.start, starts[place] + rows.stop), block
+        start = starts[place]
+        for _, block in items(place, part):
+            yield slice(start, start := start + len(block)), block
 
     return Streamed(
         replace(stream, items=located), (int(sizes.sum()), p), np.concatenate(counts), totals[0]

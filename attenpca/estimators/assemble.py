@@ -68,9 +68,6 @@ def fit_plan(
     outside = stack.covariances.outside(basis, scores)
     if unit != 1:
         scores, row_loss = scores * unit, row_loss * unit * unit
-    is_pca = (
-        plan.is_pca[outcome.chosen[0]] if outcome.weights is None else outcome.weights[0, 0] == 1
-    )
     fit = Fit(
         loadings=everywhere(basis).T,
         scores=_on_all_rows(prepared, scores),
@@ -91,7 +88,7 @@ def fit_plan(
         absent=prepared.data.absent,
         blank=prepared.data.blank,
         covariances=None
-        if is_pca
+        if outcome.is_pca[0]
         else everywhere(stack.covariances.times(basis[None])[0]).T * unit * unit,
         outside=None if outside is None else outside * unit * unit if unit != 1 else outside,
         **fields | _choice(plan, outcome, losses) | outcome.fields,

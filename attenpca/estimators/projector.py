@@ -7,15 +7,26 @@ from typing import Any
 import numpy as np
 
 from ..covariance.choice import sample_of
+from ..covariance.pooling import MAX_COLUMNS
 from ..data.checked import read_in_blocks
+from ..data.containers import is_dask
 from ..data.grids import with_blanks
+from ..data.options import check_rank
 from ..data.standardized import Prepared, prepare
+from ..data.streamed import never_gathered
 from ..results.fit import Fit
 from ..runtime.arrays import Array, Seed
 from ..runtime.threads import one_blas_thread
-from ..selection.candidates import Candidates, Plan
+from ..selection.candidates import Candidates, Plan, searches
 from ..selection.holdout import check_holdout
-from ..selection.strengths import PCA, Pooled, check_strength_options, strength_candidates
+from ..selection.recipes import MAX_WEIGHTED_ROWS
+from ..selection.strengths import (
+    PCA,
+    Pooled,
+    check_strength_options,
+    searches_a_blend,
+    strength_candidates,
+)
 from .assemble import fit_plan, noted
 
 
@@ -71,6 +82,8 @@ def fit_projector(
     >>> fit.loadings.shape, fit.path.alpha.shape
     ((20, 2), (21,))
     """
+    if is_dask(x):
+        _check_before_reading(x.shape, rank, alpha, path, layout, window)
     data = read_in_blocks(x, absent)
     options = check_strength_options(alpha, path, layout, window, data.shape[1])
     if layout is not None:
@@ -78,8 +91,8 @@ def fit_projector(
     holdout = check_holdout(data, folds, groups, validation, rng)
     prepared = prepare(data, center, scale, weights)
     kinds = strength_candidates(options, prepared)
-    searching = len(kinds) > 1 or kinds[0].searches
-    if data.is_sparse and (kinds[0].blends or (searching and not data.complete)):
+    searching = searches(kinds)
+    if kinds[0].blends or (searching and not data.complete):
         data.refuse_dense("Searching alpha")
     rank = holdout.check_rank(prepared, rank) if searching else prepared.check_rank(rank)
     plan = _plan(prepared, rank, kinds)
@@ -96,6 +109,21 @@ def fit_projector(
     if spanned == rank:
         return fit
     return noted(fit, f"The data spans only {spanned} directions: later loadings are arbitrary.")
+
+
+def _check_before_reading(
+    shape: tuple[Any, ...], rank: Any, alpha: Any, path: Any, layout: Any, window: Any
+) -> None:
+    """As far as the shape is known: a Dask frame's length is not."""
+    if len(shape) != 2 or not isinstance(shape[1], int):
+        return
+    (n, p), options = shape, check_strength_options(alpha, path, layout, window, shape[1])
+    check_rank(rank, p, f"x has {p} columns.")
+    few, layout = isinstance(n, int) and n <= MAX_WEIGHTED_ROWS, options["layout"]
+    if searches_a_blend(options) and (few or (layout and p > MAX_COLUMNS)):
+        raise never_gathered(
+            f"A blend of up to {MAX_WEIGHTED_ROWS} rows, or over {MAX_COLUMNS} columns,"
+        )
 
 
 def projector_plan(prepared: Prepared, settings: Mapping[str, Any]) -> Plan:

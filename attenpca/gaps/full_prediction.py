@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -172,7 +173,7 @@ def with_groups(predictor: FullPredictor, cells: Cells, weights: Array) -> FullP
         axes = leading_of_stack(moments.scatter(means) / spreads / spreads.T, 1)[1][:, 0] / spreads
         planes = np.vstack([planes, np.column_stack([axes, (axes * means).sum(axis=1) + 1e-9])])
     (moments,) = sum_blocks(lambda each: (each.moments(members(each, planes)),), done)
-    moments = Moments(*(part[moments.total > 0] for part in vars(moments).values()))
+    moments = moments.each(itemgetter(moments.total > 0))
     sizes = moments.total
     covariances = moments.scatter(moments.means) + p * overall.covariances
     groups = Gaussians(moments.means, covariances / (sizes + p)[:, None, None])

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..data.cells import Block, Factor
 from ..runtime.arrays import Array
+from ..runtime.streams import sum_blocks
 from .factor_model import Models
 from .observed import Columns, Observed
 from .variational import ROUGH_TOLERANCE, sweep_until_settled
@@ -32,20 +33,24 @@ def redundancy_of(model: Models, observed: Observed, columns: Columns, used: Arr
     # Picked and paired in order of size, so that the order of the rows cannot matter.
     sizes = cells.by_row(lambda block: block.values.squares().by_row(precision))
     rows = np.flatnonzero(used)[np.argsort(sizes[used])][:: max(3, -(-used.sum() // MAX_ROWS))]
-    picked = cells.take(rows)
-    mask, values = picked.mask.dense(), picked.values.dense()
+    mask = cells.masks(rows)
     shared = ((1 - mask) @ (1 - mask).T)[np.triu_indices(len(rows), 1)]
     if shared.var() <= CLUSTERED * shared.mean():
         return 1.0
     rest = 1.0 * used[None]
     rest[0, rows] = 0
     model = sweep_until_settled(cells, observed.columns(rest), rest, model, ROUGH_TOLERANCE).models
-    given = mask * np.roll(mask, len(rows) // 2, axis=0)
-    trial = Block(picked.rows, Factor(given), Factor(values * given))
-    evidence, hidden = model.evidence(trial), (mask - given) * precision
+    partners = np.roll(mask, len(rows) // 2, axis=0)
 
-    errors = []
-    for redundancy in REDUNDANCIES:
-        b = replace(model, redundancy=redundancy).given(*evidence)[0][:, 0]
-        errors.append(np.vdot((values - b.T @ model.a[:, 0]) ** 2, hidden))
-    return REDUNDANCIES[int(np.argmin(errors))]
+    def errors(block: Block) -> tuple[Array]:
+        own = block.holds(rows)
+        if not own.any():
+            return (np.zeros(len(REDUNDANCIES)),)
+        picked = block.take(rows[own] - block.rows.start)
+        values, given = picked.values.dense(), mask[own] * partners[own]
+        evidence = model.evidence(Block(picked.rows, Factor(given), Factor(values * given)))
+        each = (replace(model, redundancy=r).given(*evidence)[0][:, 0] for r in REDUNDANCIES)
+        hidden = (mask[own] - given) * precision
+        return (np.array([np.vdot((values - b.T @ model.a[:, 0]) ** 2, hidden) for b in each]),)
+
+    return REDUNDANCIES[int(np.argmin(sum_blocks(errors, cells.blocks)[0]))]

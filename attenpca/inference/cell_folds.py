@@ -45,7 +45,7 @@ def errors_by_rank(prepared: Prepared, labels: Array) -> Iterator[tuple[float, f
     variances = whole.variances[0] + (not center) * whole.means[0] ** 2
     precision = (variances > 0) / np.maximum(variances, 1e-300)
     if prepared.complete and np.prod(cells.shape) >= MANY_COMPLETE_CELLS:
-        rows = cells.take(np.arange(len(labels))).values.matrix
+        rows = cells.by_row(lambda block: block.values.dense())
         each = [
             errors_by_spectrum(
                 rows, train[one], held[one] * weights[0], columns.take(folds[[one]]), center

@@ -26,6 +26,7 @@ class Loadings:
     column_kind: str
     layout: tuple[int, ...] | None
     caption: str
+    notes: tuple[str, ...]
 
     @property
     def estimate(self) -> Array:
@@ -40,6 +41,11 @@ class Loadings:
             return None
         steps = np.diff(numbers)
         return numbers if (steps > 0).all() or (steps < 0).all() else None
+
+    @property
+    def titles(self) -> list[str]:
+        pairs = zip(self.components, self.identified, strict=True)
+        return [name if known else f"{name} (not identified)" for name, known in pairs]
 
     def largest(self, component: int, top: int | None) -> Array:
         sizes = np.abs(self.estimate[:, component])
@@ -72,6 +78,7 @@ def read_loadings(result: Any, top: Any = None, level: float = 0.95) -> Loadings
             fit.kinds[1],
             fit.settings.get("layout"),
             "Loadings",
+            getattr(result, "notes", ()),
         )
     if result.what != "loadings":
         raise InputError(f"Expected intervals for loadings; got those for {result.what}.")
@@ -89,6 +96,7 @@ def read_loadings(result: Any, top: Any = None, level: float = 0.95) -> Loadings
         result.column_kind,
         result.layout,
         f"Loadings, with {100 * result.level:g}% {kind}",
+        result.notes,
     )
 
 
@@ -107,8 +115,7 @@ def loadings_by_component(found: Loadings, top: Any, digits: int) -> dict[str, A
     table: dict[str, Any] = {
         "column": shown if found.columns is None else [found.columns[j] for j in shown]
     }
-    for index, name in enumerate(found.components):
-        name += "" if found.identified[index] else " (not identified)"
+    for index, name in enumerate(found.titles):
         table[name] = with_bounds(found.layers[:, shown, index], digits)
     return table
 
@@ -133,6 +140,6 @@ def loadings_to_draw(
         "columns": found.columns,
         "positions": found.positions,
         "layout": found.layout,
-        "title": found.components[index] + ("" if found.identified[index] else " (not identified)"),
+        "title": found.titles[index],
         "caption": found.caption,
     }

@@ -28,11 +28,7 @@ def summary_tables(result: Any, level: float, top: int | None, digits: int) -> d
             if isinstance(result, Interval)
             else {"Variances": tables.variance_report(result, level)}
         )
-        notes = (
-            confint(result, level=level).notes
-            if isinstance(result, Bootstrap)
-            else getattr(result, "notes", ())
-        )
+    notes = found.notes
     if isinstance(result, Fit) and result.path is not None and result.path.blended:
         notes += (f"Blended: {'; '.join(result.path.blended)}.",)
     if cut and pointwise:

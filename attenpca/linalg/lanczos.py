@@ -19,9 +19,9 @@ Operator = Callable[[Array], Array]
 
 
 class Krylov:
-    """Orthonormal ``vectors`` Q for each operator A, and ``projected`` = Q A Qᵀ for all but the last.
+    """Orthonormal ``vectors`` Q for each operator A, and ``projected`` = Q A Qᵀ.
 
-    The last one is the direction of every Ritz vector's residual. ``apply`` takes (operator, p).
+    The last vector is only the direction of the residuals. ``apply`` takes (operator, p).
     """
 
     def __init__(self, apply: Operator, shape: tuple[int, int], room: int, seed: int = 0) -> None:

@@ -72,7 +72,7 @@ def loadings(
     found = read_loadings(result, top, level)
     (index,) = check_indices(component, "component", len(found.components))
     values, p = found.layers[..., index], len(found.estimate)
-    title = found.components[index] + ("" if found.identified[index] else " (not identified)")
+    title = found.titles[index]
     shape = found.layout if layout is None else check_shape(layout, p)
     if top is None and shape is not None and len(shape) > 1:
         return _images(values.reshape(len(values), -1, shape[-1]), title, coordinates, ax)

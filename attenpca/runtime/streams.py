@@ -12,7 +12,7 @@ from .threads import map_blocks, one_blas_thread
 
 # Dask adds up this many parts' sums in one task.
 FAN_IN = 8
-ROUNDS = 4
+ROUNDS = 16
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,10 @@ class Candidates(ABC):
         """The subspace of one member in each problem. A ``rough`` one will do for a resample."""
 
 
+def searches(kinds: tuple[Candidates, ...]) -> bool:
+    return len(kinds) > 1 or kinds[0].searches
+
+
 @dataclass(frozen=True)
 class Plan:
     """What an estimator does to a table, to each fold of it, and to each resample.
@@ -97,7 +101,7 @@ class Plan:
 
     @property
     def searches(self) -> bool:
-        return len(self.kinds) > 1 or self.kinds[0].searches
+        return searches(self.kinds)
 
     @property
     def stack_size(self) -> int:

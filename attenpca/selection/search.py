@@ -31,6 +31,7 @@ class Outcome:
     converged: Array
     fields: dict[str, Any]
     weights: Array | None
+    is_pca: Array
 
 
 def search_and_solve(plan: Plan, unscaled: Stack, losses: Losses | None = None) -> Outcome:
@@ -39,12 +40,13 @@ def search_and_solve(plan: Plan, unscaled: Stack, losses: Losses | None = None) 
     first, weights = plan.kinds[0], None
     if isinstance(first, Blend):
         weights = first.weigh(losses, count)
-        chosen = weights.argmax(axis=1)
-        solved = _solve(plan, first, stack, weights, weights[:, 0] == 1)
+        chosen, is_pca = weights.argmax(axis=1), weights[:, 0] == 1
+        solved = _solve(plan, first, stack, weights, is_pca)
     else:
         chosen = np.zeros(count, dtype=int) if losses is None else _choose(plan, losses)
+        is_pca = plan.is_pca[chosen]
         parts = [
-            (problems, _solve(plan, kind, stack.take(problems), members, kind.is_pca[members]))
+            (problems, _solve(plan, kind, stack.take(problems), members, is_pca[problems]))
             for kind, problems, members in plan.by_kind(chosen)
         ]
         solved = parts[0][1] if len(parts) == 1 else _merged(parts)
@@ -52,7 +54,9 @@ def search_and_solve(plan: Plan, unscaled: Stack, losses: Losses | None = None) 
         np.full(count, losses is None or losses.converged) & stack.converged & solved.converged
     )
     assert solved.variances is not None
-    return Outcome(stack, chosen, solved.bases, solved.variances, converged, solved.fields, weights)
+    return Outcome(
+        stack, chosen, solved.bases, solved.variances, converged, solved.fields, weights, is_pca
+    )
 
 
 def _solve(plan: Plan, kind: Candidates, stack: Stack, members: Array, is_pca: Array) -> Solved:

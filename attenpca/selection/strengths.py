@@ -127,6 +127,11 @@ def check_strength_options(
     return {"alpha": alpha, "path": path, "layout": layout, "window": check_window(window, layout)}
 
 
+def searches_a_blend(options: Mapping[str, Any]) -> bool:
+    free = isinstance(options["alpha"], str) and options["window"] is None
+    return free and bool(options["layout"] or options["path"] == "blend")
+
+
 def strength_candidates(options: Mapping[str, Any], prepared: Prepared) -> tuple[Candidates, ...]:
     alpha, path, layout, window = (options[name] for name in ("alpha", "path", "layout", "window"))
     neighbours = layout and Neighbours(layout, prepared.live, prepared.data.blank)
@@ -137,7 +142,7 @@ def strength_candidates(options: Mapping[str, Any], prepared: Prepared) -> tuple
     plain = PATHS[path] if searched else np.array(alpha, dtype=float, ndmin=1)
     if window is not None:
         return (Pooled(plain, np.full(len(plain), window), neighbours),)
-    if searched and (layout or path == "blend"):
+    if searches_a_blend(options):
         strengths = BLENDED_STRENGTHS["direct" if layout and path == "blend" else path]
         return (Blend(recipes_for(prepared, layout, strengths), prepared, neighbours),)
     # Scaling leaves no diagonal to attenuate.

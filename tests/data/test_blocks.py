@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 
 import attenpca as ap
 from attenpca.covariance import products
+from attenpca.gaps import growth
 
 pytestmark = pytest.mark.filterwarnings("ignore::attenpca.AttenpcaWarning")
 
@@ -57,10 +58,32 @@ def test_dask_gives_the_in_memory_answer(estimator, options, hidden):
     np.testing.assert_allclose(ap.transform(expected, lazy), ap.transform(expected, x), atol=1e-9)
 
 
-@pytest.mark.parametrize(("n", "p", "hidden"), [(60, 900, 0), (400, 150, 0.9), (150, 120, 0.3)])
+@pytest.mark.parametrize(
+    ("n", "p", "hidden"), [(60, 900, 0), (400, 150, 0.9), (150, 120, 0.3), (40, 200, 0.2)]
+)
 def test_dask_takes_wide_and_mostly_missing_data(n, p, hidden):
     x = table(n, p, hidden)
     assert_same(ap.bayes_pca(da.from_array(x, chunks=(n // 2, p)), 2), ap.bayes_pca(x, 2))
+
+
+def test_dask_finds_holes_from_sums(rng, monkeypatch):
+    x = rng.normal(size=(90, 60)).cumsum(axis=1)
+    x[np.abs(np.arange(60) - rng.integers(60, size=(90, 1))) < 14] = np.nan
+    found, judge = [], growth.redundancy_of
+    monkeypatch.setattr(growth, "redundancy_of", lambda *a: found.append(judge(*a)) or found[-1])
+    fit = ap.bayes_pca(da.from_array(x, chunks=((2, 50, 38), 60)), 2)
+    assert found[0] > 1
+    assert_same(fit, ap.bayes_pca(x, 2))
+
+
+@pytest.mark.parametrize("hidden", [0, 0.1])
+def test_dask_keeps_the_blank_cells_of_a_map(hidden):
+    x = table(1200, 12, hidden)
+    x[:, [2, 7]] = np.nan
+    lazy = da.from_array(x, chunks=(500, 12))
+    fit = ap.fit_projector(lazy, 2, layout=(3, 4))
+    assert_same(fit, ap.fit_projector(x, 2, layout=(3, 4)))
+    np.testing.assert_allclose(ap.transform(fit, lazy), fit.scores, atol=1e-6)
 
 
 def test_a_dask_frame_is_read_by_name(tmp_path):
@@ -81,6 +104,7 @@ def test_what_cannot_work_in_blocks_says_so_before_reading():
     lazy, fit = da.from_array(x).map_blocks(lambda _: 1 / 0, meta=x[:0]), ap.fit_projector(x, 2)
     for call in (
         lambda: ap.prime_pca(lazy, 2),
+        lambda: ap.fit_projector(lazy, 2, layout=6),
         lambda: ap.choose_rank(lazy),
         lambda: ap.impute(fit, lazy),
         lambda: ap.bootstrap(fit, lazy),
@@ -89,7 +113,10 @@ def test_what_cannot_work_in_blocks_says_so_before_reading():
     ):
         with pytest.raises(ap.InputError, match="Dask"):
             call()
-    for wide in (table(20, 300, 0.1), np.where(np.eye(20, 4), np.inf, 1)):
+    for options in ({"rank": 7}, {"rank": 2, "alpha": 3}):
+        with pytest.raises(ap.InputError, match=r"rank must|alpha must"):
+            ap.fit_projector(lazy, **options)
+    for wide in (table(20, 2100, 0.1), np.where(np.eye(20, 4), np.inf, 1)):
         with pytest.raises(ap.InputError, match=r"never gathered|infinite in column 0"):
             ap.bayes_pca(da.from_array(wide), 2)
 
