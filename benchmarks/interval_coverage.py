@@ -70,8 +70,10 @@ GROUPS = {
         for design in SMALL
         for distribution in BOTH
         for fit in ("cv", "0.5")
-    ]
-    + [Cell(*design, "gaussian", True, fit) for design in SMALL for fit in ("cv", "0.5")],
+    ],
+    "small with gaps": [
+        Cell(*design, "gaussian", True, "0.5") for design in (*SMALL, (30, 200, (40,)))
+    ],
     "other": [
         Cell(*DESIGNS[0], fit="blend"),
         Cell(*DESIGNS[0], fit="pooled, fixed"),

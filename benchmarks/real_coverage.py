@@ -11,6 +11,8 @@ from common import arguments, header, row, workers
 import attenpca as ap
 
 REAL = ("wine", "diabetes", "penguins", "state.x77", "mtcars", "Glass")
+# With outliers that a sample can easily lack. They have more columns, so only complete data is run.
+HEAVY = ("breast cancer", "Vehicle")
 TARGETS = ("loadings", "variances", "variance_shares")
 ESTIMATORS = {
     "bayes_pca": ap.bayes_pca,
@@ -83,9 +85,9 @@ def measured(pool, cell, sets, resamples):
     return [*cells, f"{100 * of['angle'].mean():.1f}", f"{100 * identified.mean():.0f}", clearly]
 
 
-def populations(options):
+def populations(options, names=REAL):
     tables = datasets.tables(options.data)
-    return {name: tables[name] for name in REAL} | datasets.simulated(20_000)
+    return {name: tables[name] for name in names} | datasets.simulated(20_000)
 
 
 def run(options, cases):
@@ -101,7 +103,7 @@ def run(options, cases):
 
 
 def complete(options):
-    every = populations(options).items()
+    every = populations(options, REAL + HEAVY).items()
     run(options, [(*each, n, None, "bayes_pca") for each in every for n in (30, 100, 500, 2000)])
 
 

@@ -69,12 +69,13 @@ class FullPredictor:
 
     def _mixed(self, block: Block) -> tuple[Array, Array]:
         """The rows as each Gaussian fills them, and its weight in each row."""
-        done, blend = self._all.complete(self._narrowed(block)), self.model.blend
-        weights = np.full(done.rows.shape[:2], 1 - blend)
-        if self.model.group_shares is not None:
-            evidence = self._all.log_likelihoods(done)[1:]
-            weights[1:] = blend * _memberships(evidence, self.model.group_shares)[0]
-        return done.rows, weights
+        block, model = self._narrowed(block), self.model
+        if model.group_shares is None:
+            return self.overall.complete(block).rows, np.ones((1, len(block.counts)))
+        rows, evidence = self._all.judged(block)
+        weights = np.full(evidence.shape, 1 - model.blend)
+        weights[1:] = model.blend * _memberships(evidence[1:], model.group_shares)[0]
+        return rows, weights
 
     def filled(self, block: Block) -> Array:
         return self._widened(np.einsum("bmp,bm->mp", *self._mixed(block)))
@@ -180,7 +181,7 @@ def with_groups(predictor: FullPredictor, cells: Cells, weights: Array) -> FullP
     shares = sizes / sizes.sum()
 
     def gain(each: Completed) -> tuple[float]:
-        mixture = _memberships(groups.log_likelihoods(groups.complete(each.block)), shares)[1]
+        mixture = _memberships(groups.judged(each.block)[1], shares)[1]
         return (weights[each.block.rows] @ (mixture - overall.log_likelihoods(each)[0]),)
 
     # Half a unit for each parameter that the groups add, as far as the data decides it.

@@ -2,7 +2,7 @@
 
 With P the inverse covariance, the gaps m have covariance K = P_mm⁻¹ and mean K(Pμ − Px)_m, where x
 is zero in the gaps. The work therefore grows with a row's gaps, not with its observed cells.
-Where the gaps are the more, EM solves for the observed cells instead.
+Where the gaps are the more, the observed cells are solved for instead.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ from ..runtime.arrays import Array, diagonals, squared_norms
 from ..runtime.streams import sum_blocks
 from ..runtime.threads import all_blas_threads
 
+Runs = list[tuple[Array, Array]]
+
 
 @dataclass(frozen=True)
 class Completed:
@@ -28,7 +30,7 @@ class Completed:
     """
 
     block: Block
-    runs: list[tuple[Array, Array]]
+    runs: Runs
     rows: Array
     systems: list[Array]
     covariances: list[Array]
@@ -88,32 +90,55 @@ class Gaussians:
             total[:, rows] += packed.log_determinant(system).T
         return -total / 2
 
+    def judged(self, block: Block) -> tuple[Array, Array]:
+        """The filled rows and their log-likelihoods, from the side with the smaller systems."""
+        if not _mostly_gaps(block):
+            done = self.complete(block)
+            return done.rows, self.log_likelihoods(done)
+        runs, pulls, systems, _ = self._by_observed(block)
+        values, means = block.values.dense(), self.means[:, None]
+        total = np.einsum("bmp,bmp->bm", pulls, values - means)
+        for (rows, _), system in zip(runs, systems, strict=True):
+            total[:, rows] += packed.log_determinant(system).T
+        return np.where(block.mask.dense(), values, means + pulls @ self.covariances), -total / 2
+
     def moments(self, cells: Cells, weights: Array) -> Moments:
         def of_block(block: Block) -> tuple[Moments]:
-            if 2 * block.counts.mean() < cells.shape[1]:
+            if _mostly_gaps(block):
                 return (self._moments_by_observed(block, weights[:, block.rows]),)
             return (self.complete(block).moments(weights[:, block.rows]),)
 
         return sum_blocks(of_block, cells.blocks)[0]
 
-    def _moments_by_observed(self, block: Block, weights: Array) -> Moments:
-        """With W = Σ_oo⁻¹, a row is μ + Σ·W(x − μ), and its gaps have covariance Σ − Σ·W·Σ."""
-        (count, p), covariances = self.means.shape, self.covariances
-        runs, values = block.observed_runs(1 << count.bit_length() - 1), block.values.dense()
-        pulls, inverses = np.zeros((count, *values.shape)), []
-        for cells, _, solution, inverse in _solved(
-            np.moveaxis(covariances, 0, 2), values[..., None] - self.means.T, runs
+    def _by_observed(self, block: Block) -> tuple[Runs, Array, list[Array], list[Array]]:
+        """With W = Σ_oo⁻¹: the runs, each row's W(x − μ), and each run's packed Σ_oo and W."""
+        count, values = len(self.means), block.values.dense()
+        runs = block.observed_runs(1 << count.bit_length() - 1)
+        pulls, systems, inverses = np.zeros((count, *values.shape)), [], []
+        for cells, system, solution, inverse in _solved(
+            np.moveaxis(self.covariances, 0, 2), values[..., None] - self.means.T, runs
         ):
             pulls.reshape(count, -1)[:, cells] = solution
+            systems.append(system)
             inverses.append(inverse)
+        return runs, pulls, systems, inverses
+
+    def _moments_by_observed(self, block: Block, weights: Array) -> Moments:
+        """A row is μ + Σ·W(x − μ), and its gaps have covariance Σ − Σ·W·Σ."""
+        p, covariances = self.means.shape[1], self.covariances
+        runs, pulls, _, inverses = self._by_observed(block)
         filled = Moments.of(self.means[:, None] + pulls @ covariances, weights)
         explained = covariances @ _summed(runs, inverses, weights, p) @ covariances
         spread = filled.total[:, None, None] * covariances - (explained + explained.mT) / 2
         return Moments(filled.total, filled.sums, filled.products + spread)
 
 
+def _mostly_gaps(block: Block) -> bool:
+    return bool(2 * block.counts.sum() < np.prod(block.mask.matrix.shape))
+
+
 def _solved(
-    matrices: Array, right: Array, runs: list[tuple[Array, Array]]
+    matrices: Array, right: Array, runs: Runs
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Each row's own part of ``matrices`` (p, p, B), against its part of ``right`` (m, p, B).
 
@@ -131,9 +156,7 @@ def _solved(
         yield cells[real], system, solution[real].T, inverse
 
 
-def _summed(
-    runs: list[tuple[Array, Array]], matrices: list[Array], weights: Array, p: int
-) -> Array:
+def _summed(runs: Runs, matrices: list[Array], weights: Array, p: int) -> Array:
     """The rows' packed matrices, each in its own columns, under each row of weights."""
     count, side = len(weights), _padded_side(p, runs)
     upper = np.zeros(side * side * count)
@@ -147,7 +170,7 @@ def _summed(
     return total
 
 
-def _padded_side(p: int, runs: list[tuple[Array, Array]]) -> int:
+def _padded_side(p: int, runs: Runs) -> int:
     return p + (len(runs[0][1]) if runs else 0)
 
 

@@ -91,9 +91,12 @@ def test_the_factor_model_is_a_fixed_point_of_the_literal_updates(rng):
     b = np.column_stack([scores, np.ones(40)])
     bb = b[:, :, None] * b[:, None] + np.pad(spread, [(0, 0), (0, 1), (0, 1)])
     np.testing.assert_allclose(bb.mean(axis=0), np.eye(3), atol=0.02)
-    gram = np.einsum("ij,iab->jab", seen, bb) + np.pad(
-        np.linalg.inv(aa[:, :2, :2].mean(axis=0)), (0, 1)
-    )
+    # Student's t on two degrees of freedom, as a normal with each column's own multiplier.
+    multipliers = np.ones(60)
+    for _ in range(50):
+        prior = np.linalg.inv(np.average(aa[:, :2, :2], axis=0, weights=multipliers))
+        multipliers = (2 + 2) / (2 + np.einsum("jab,ab->j", aa[:, :2, :2], prior))
+    gram = np.einsum("ij,iab->jab", seen, bb) + np.pad(prior, (0, 1)) * multipliers[:, None, None]
     update = np.linalg.solve(gram, (z.T @ b)[..., None])[..., 0]
     np.testing.assert_allclose(update, a, atol=0.03)
     freedom, variances = seen.sum(axis=0) - 1, np.nanvar(x, axis=0)
@@ -282,3 +285,20 @@ def test_a_component_that_few_columns_carry_keeps_its_variance():
         holed = oracles.hide(np.random.default_rng([seed, 1]), x, 0.3)
         kept.append(ap.bayes_pca(holed, 1).variances / ap.fit_projector(x, 1, alpha=0).variances)
     assert np.mean(kept) > 0.91
+
+
+@pytest.mark.parametrize("hidden", [0.2, 0.7])
+def test_rows_are_filled_and_judged_as_by_their_own_normal(rng, hidden):
+    roots, means = rng.normal(size=(2, 8, 12)), rng.normal(size=(2, 8))
+    x = oracles.hide(rng, rng.normal(size=(30, 8)), hidden)
+    x[0] = np.nan
+    rows, evidence = Gaussians(means, roots @ roots.mT).judged(to_cells(x).blocks[0])
+    for one, (mean, cov) in enumerate(zip(means, roots @ roots.mT, strict=True)):
+        for index, row in enumerate(x):
+            seen = row == row
+            own, shift = cov[np.ix_(seen, seen)], (row - mean)[seen]
+            pull = np.linalg.solve(own, shift)
+            np.testing.assert_allclose(rows[one, index], mean + cov[:, seen] @ pull)
+            assert -2 * evidence[one, index] == pytest.approx(
+                shift @ pull + np.linalg.slogdet(own)[1], abs=1e-9
+            )
