@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..data.rows import sum_by_class
 from ..data.sparse_zeros import ShiftedRows
+from ..data.streamed import Streamed, is_remote
 from ..linalg.matrix_stack import DenseCovariances
 from ..runtime.arrays import Array, slices
 from ..runtime.streams import sum_blocks
@@ -18,8 +19,8 @@ from .sample import FOLDS_A_PASS, HeldOut, Sample, Split, Stack, Visitor
 MAX_SPARSE_GRAM = 512
 # A dense part stays in cache between its two products.
 PART_CELLS = 2**19
-# A table of up to this many cells stays in cache from one pass to the next.
-MAX_CACHED_CELLS = 2**23
+# A table of up to this many cells is held in memory, and passes over it are cheap.
+MAX_CACHED_CELLS = 10**7
 # Fewer stored entries are multiplied before a second thread has woken.
 THREADED_ENTRIES = 800_000
 
@@ -52,6 +53,9 @@ class ProductSample(Sample):
                 return [(0, zeros.run(rows), weights[rows]) for rows in runs]
             parts = replace(source, values=zeros.stored).parts(weights, n, classes)
             return parts.map(lambda part: (part[0], replace(zeros, stored=part[1]), part[2]))
+        held = n * p <= MAX_CACHED_CELLS and not is_remote(source.values)
+        if held and isinstance(source.values, Streamed):
+            source = replace(source, values=source.values.toarray())
         if classes is not None and isinstance(source.values, np.ndarray):
             # Picking rows from a matrix that is stored by column, as R's are, is slow.
             source = replace(source, values=np.ascontiguousarray(source.values))
@@ -65,7 +69,7 @@ class ProductSample(Sample):
             )
             return [(part[0], rows, part[2])]
 
-        if n * p <= MAX_CACHED_CELLS and isinstance(source.values, np.ndarray):
+        if held:
             return source.parts(weights, n, classes).then(shifted).map(lambda part: part)
         return source.parts(weights, max(PART_CELLS // p, 128), classes).then(shifted)
 

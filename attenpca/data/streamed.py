@@ -15,7 +15,7 @@ from .containers import Table, is_dask, to_table
 
 BLOCK_CELLS = 2**18
 # A smaller local array is simply copied.
-LEAST_STREAMED_CELLS = 2**22
+LEAST_STREAMED_CELLS = 2**21
 # The first pass also takes the scatter of up to this many columns, which saves reading them again.
 MAX_SURVEYED_COLUMNS = 512
 

@@ -18,6 +18,8 @@ from .separation import CLEAR_GAP, nearest_gaps
 
 TARGETS = ("loadings", "variances", "variance_shares", "angle")
 METHODS = ("corrected", "percentile", "basic")
+# The Gaussian variance's weight in a simultaneous interval, from the coverage study.
+POOLING = 0.45
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -192,7 +194,7 @@ def _loading_bounds(boot: Bootstrap, level: float, simultaneous: bool) -> tuple[
     if simultaneous:
         # Among many spreads some are small by chance, so each is pooled with the Gaussian one.
         gaussian = regression_errors(reference, boot.fit.column_variances, np.maximum(rows - 2, 1))
-        spread = np.maximum(spread, np.sqrt((spread**2 + gaussian**2) / 2))
+        spread = np.maximum(spread, np.sqrt(spread**2 + POOLING * (gaussian**2 - spread**2)))
     # Where the replicates turn far, their cosine already allows for a narrow gap.
     stretch = boot.tail_stretch * np.maximum(cosine**-0.9, boot.gap_stretch)
     half = _t_quantile(boot, rows, level) * spread * stretch

@@ -16,7 +16,7 @@ from .subspace import orthonormal, whitened
 def leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """The ``count`` largest eigenvalues, and their vectors as rows."""
     size = len(matrix)
-    if size > max(1000, 40 * count):
+    if size > max(700, 40 * count):
         values, vectors = leading_by_products(matrix, count, 0)
         if _nothing_missed(matrix, values, vectors):
             return values, vectors
