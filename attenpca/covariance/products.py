@@ -12,7 +12,8 @@ from ..data.streamed import Streamed, is_remote
 from ..linalg.matrix_stack import DenseCovariances
 from ..runtime.arrays import Array, slices
 from ..runtime.streams import sum_blocks
-from .product_stack import ProductCovariances, mixed
+from .product_stack import ProductCovariances
+from .row_products import mixed
 from .sample import FOLDS_A_PASS, HeldOut, Sample, Split, Stack, Visitor
 
 # Up to this many columns, one sparse p × p product is quicker than many thin ones.
