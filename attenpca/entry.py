@@ -52,7 +52,8 @@ def call(version: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             error["largest"] = getattr(problem, "largest", None)
         except Exception as problem:
             error = {"kind": "python", "message": f"{type(problem).__name__}: {problem}"}
-    return {"value": value, "error": error, "warnings": [_described(each) for each in caught]}
+    distinct = {str(each.message): each for each in caught}.values()
+    return {"value": value, "error": error, "warnings": list(map(_described, distinct))}
 
 
 def _described(warning: warnings.WarningMessage) -> dict[str, str]:

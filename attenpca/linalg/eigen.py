@@ -94,7 +94,7 @@ def _leading_subset(matrix: Array, count: int) -> tuple[Array, Array] | None:
         matrix.T, lower=True, lwork=size * (8 if size < 512 else 32)
     )
     found, values, vectors, failed = lapack.dstemr(
-        diagonal, np.append(beside, 0), 2, 0, 0, size - count + 1, size
+        diagonal, np.pad(beside, (0, 1)), 2, 0, 0, size - count + 1, size
     )
     if failed or found != count:
         return None
