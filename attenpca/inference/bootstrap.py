@@ -34,7 +34,7 @@ from .design import check_design
 from .replicates import Components, Refits, Resampler, replicate
 from .rotated import RotatedReplicates, joined_rotations, rotated_sums, rotated_values
 from .separation import gap_stretch, nearest_gaps, separations
-from .tails import tail_stretch
+from .tails import tail_stretches
 
 # Past this many numbers, replicate loadings are kept only as their spreads.
 MAX_KEPT_LOADINGS = 2**23
@@ -61,7 +61,7 @@ class Bootstrap(Record):
     n_strata : 0 without strata.
     least_spread : for each loading, a floor where resampling cannot see how little is known of it.
     tail_stretch, gap_stretch : factors on each component's spreads, for heavy tails and for a
-        variance that lies near another.
+        variance that lies near another. ``angle_stretch`` is the first of these for the angle.
     n_failed, failures : how many refits could not be made, and how often for each reason.
     rotated : for a rotation, what its replicates showed.
     n_unconverged : refits that stopped short; they are kept.
@@ -90,6 +90,7 @@ class Bootstrap(Record):
     cut_gap: float
     tail_stretch: Array
     gap_stretch: Array
+    angle_stretch: float
     rotated: RotatedReplicates | None
 
     @property
@@ -177,6 +178,10 @@ def bootstrap(
     cells = (
         np.full(data.shape[1], n_rows) if prepared.complete else column_counts(prepared.rows.values)
     )
+    units = design.effective_units(weights)
+    tail_stretch, angle_stretch = tail_stretches(
+        fit.scores[prepared.kept], fit.row_loss[prepared.kept], weights, units
+    )
     references = joined([part.reference for part in parts], reference, order, target)
     return Bootstrap(
         fit=fit,
@@ -196,16 +201,15 @@ def bootstrap(
         n_unconverged=n_unconverged,
         failures=dict(failures),
         cut_gap=float(separations(references, next_variance, weights.sum())[-1]),
-        tail_stretch=tail_stretch(
-            fit.scores[prepared.kept], weights, design.effective_units(weights)
-        ),
+        tail_stretch=tail_stretch,
+        angle_stretch=angle_stretch,
         gap_stretch=gap_stretch(nearest_gaps(references, next_variance, weights.sum())),
         rotated=None
         if rotation is None
         else joined_rotations([part.rotated for part in parts], rotation, about),
         n_strata=design.n_strata,
         effective_rows=float(weights.sum()),
-        effective_units=design.effective_units(weights),
+        effective_units=units,
         least_spread=_least_spread(references, reference.column_variances[0], cells, n_rows),
     )
 

@@ -232,13 +232,12 @@ def _variance_bounds(boot: Bootstrap, what: str, level: float) -> tuple[Array, A
 def _angle_bound(boot: Bootstrap, level: float) -> float:
     bound, gap = float(np.quantile(boot.angles, level, method="weibull")), boot.cut_gap
     p, rank = boot.fit.loadings.shape
-    if gap >= CLEAR_GAP or rank == p:
-        return bound
     # Sampling pushes close variances apart, so the replicates wander too little across such a cut.
+    stretch = boot.angle_stretch * np.sqrt(CLEAR_GAP / np.clip(gap, 1e-6, CLEAR_GAP))
     # At worst the last component has changed places with the next.
     others = boot.reference.cosines[:, boot.reference.order < rank - 1]
     swapped = min(1 + np.quantile((1 - others**2).sum(axis=1), level), rank, p - rank) ** 0.5
-    return float(max(bound, min(bound * np.sqrt(CLEAR_GAP / max(gap, 1e-6)), swapped)))
+    return float(max(bound, min(bound * stretch, swapped)))
 
 
 def _identified(boot: Bootstrap) -> Array:

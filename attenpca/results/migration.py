@@ -45,6 +45,7 @@ def upgrade(kind: str, state: dict[str, Any], records: Mapping[str, Any]) -> dic
             "cut_gap": np.inf,
             "tail_stretch": np.ones(1),
             "gap_stretch": np.ones(1),
+            "angle_stretch": 1.0,
             "rotated": None,
             **counts,
         } | state

@@ -88,7 +88,7 @@ def test_a_component_that_the_model_of_the_cells_lost_is_still_covered():
 
 def test_a_spread_that_few_rows_make_gets_few_degrees_of_freedom(rng):
     x = rng.uniform(-1, 1, (200, 3)) * [9, 3, 1]
-    x[:2, 0] = -40, 40
+    x[0, 0] = 50
     boot = ap.bootstrap(ap.fit_projector(x, 2, alpha=0), x, n_resamples=99)
     interval, spread = (
         ap.confint(boot, "variances"),
@@ -96,6 +96,10 @@ def test_a_spread_that_few_rows_make_gets_few_degrees_of_freedom(rng):
     )
     assert np.log(interval.upper / interval.lower)[0] / 2 == pytest.approx(
         stats.t.ppf(0.975, 8) * spread
+    )
+    plain = np.quantile(boot.angles, 0.95, method="weibull")
+    assert ap.confint(boot, "angle").upper / plain == pytest.approx(
+        stats.t.ppf(0.975, 4) / stats.t.ppf(0.975, 199)
     )
     assert boot.tail_stretch[1] == pytest.approx(1, abs=0.01)
 
