@@ -201,8 +201,8 @@ def parquet(options):
         for chosen in (files[: len(files) // 4], files):
             times = []
             for job in JOBS:
-                # A process of its own, so that its peak is this job's.
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                # A process of its own. A spawned one would report its parent's peak, if higher.
+                with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
                     taken, peak = pool.submit(on_files, job, chosen).result()
                 times.append(taken)
                 row(
@@ -217,6 +217,6 @@ def parquet(options):
 PARTS = {part.__name__: part for part in (square, zeros, rank, narrow, parquet)}
 
 if __name__ == "__main__":
-    options = arguments(__doc__, parts=",".join(PARTS), cells=10**8, gigabytes=8.0)
+    options = arguments(__doc__, parts=",".join(PARTS), cells=4 * 10**8, gigabytes=8.0)
     for part in options.parts.split(","):
         PARTS[part](options)

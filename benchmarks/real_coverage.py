@@ -10,7 +10,7 @@ from common import arguments, header, row, workers
 
 import attenpca as ap
 
-REAL = ("wine", "diabetes", "penguins", "state.x77", "mtcars", "Glass")
+REAL = ("wine", "diabetes", "penguins", "state.x77", "mtcars", "Glass", "airquality", "swiss")
 # With outliers that a sample can easily lack. They have more columns, so only complete data is run.
 HEAVY = ("breast cancer", "Vehicle")
 TARGETS = ("loadings", "variances", "variance_shares")
